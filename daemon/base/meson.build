@@ -1,0 +1,19 @@
+base_deps = [threads, libm, dependency('inih'), cc.find_library('rt')]
+base = declare_dependency(
+  link_with: static_library(
+    'base',
+    files(
+      'cores.c',
+      'error.c',
+      'file.c',
+      'guard.c',
+      'log.c',
+      'memory.c',
+      'text.c',
+    ),
+    include_directories: includes,
+    dependencies: base_deps,
+  ),
+  include_directories: includes,
+  dependencies: base_deps,
+)

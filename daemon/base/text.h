@@ -1,0 +1,25 @@
+/* Text for people: escaping, sizes and spelling suggestions. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Short text returned by value, so that a call can stand among printf's arguments. */
+struct short_text {
+	char text[160];
+};
+
+/* Any bytes as printable ASCII, the rest as \xNN. What does not fit becomes "...". */
+struct short_text text_escape(const void *bytes, size_t size);
+
+/* "512 B", "1.5 MiB". */
+struct short_text text_size(uint64_t bytes);
+
+/* How many edits turn one word into the other, letter case aside; for "did you mean". */
+size_t text_distance(const char *left, const char *right);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* FNV-1a: for tables and names, not for anything that must resist a forger. */
+uint64_t text_hash(const void *bytes, size_t size);

@@ -1,0 +1,3 @@
+# From the bottom up: each folder may include only those before it.
+subdir('base')
+subdir('transform')

@@ -1,0 +1,66 @@
+project(
+  'structpipe',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+# Meson's own CUDA dependency needs a C++ compiler and version files that some installs lack.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+have_cuda = nvcc.found()
+if have_cuda
+  cuda_root = fs.parent(fs.parent(
+    run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
+  cuda_libdir = cuda_root / 'lib64'
+  cuda_headers = declare_dependency(
+    compile_args: cuda_root == '/usr' ? [] : ['-isystem', cuda_root / 'include'])
+  # Library loading, which the back end is built on, reached the runtime API in CUDA 12.8.
+  have_cuda = cc.has_header_symbol('cuda_runtime_api.h', 'cudaLibraryLoadData',
+                                   dependencies: cuda_headers, required: get_option('cuda'))
+endif
+if have_cuda
+  cudart = declare_dependency(dependencies: [
+    cuda_headers,
+    cc.find_library('cudart_static', dirs: cuda_libdir),
+    cc.find_library('dl'),
+    cc.find_library('rt'),
+  ])
+endif
+
+build_config = configuration_data()
+build_config.set_quoted('STRUCTPIPE_VERSION', meson.project_version())
+build_config.set10('HAVE_CUDA', have_cuda)
+build_config.set_quoted('CUDA_LIBDIR', have_cuda ? cuda_libdir : '')
+configure_file(output: 'build_config.h', configuration: build_config)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wimplicit-fallthrough',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+  ),
+  language: 'c',
+)
+
+includes = include_directories('.', 'daemon')
+threads = dependency('threads')
+libm = cc.find_library('m')
+libuv = dependency('libuv')
+libzmq = dependency('libzmq', version: '>=4.3')
+jansson = dependency('jansson')
+
+subdir('kernels')
+subdir('daemon')
+subdir('tests')
+
+summary({'CUDA back end': have_cuda}, bool_yn: true)

@@ -1,0 +1,7 @@
+criterion = dependency('criterion', required: get_option('tests'))
+if criterion.found()
+  subdir('unit')
+endif
+if not get_option('tests').disabled()
+  subdir('bench')
+endif
