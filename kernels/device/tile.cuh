@@ -1,0 +1,178 @@
+/* Coalesced access to an array of structs, for any CUDA kernel (C++17, no other header needed).
+ *
+ * A block moves a tile of consecutive records between global and shared memory in aligned 16-byte
+ * accesses, whatever the record's size, and each thread takes whole records from the tile.
+ * docs/coalescing.md has an example. */
+#pragma once
+
+namespace structpipe
+{
+namespace detail
+{
+
+template <unsigned Size>
+struct alignas(Size) word {
+	unsigned part[Size / 4];
+};
+template <>
+struct word<2> {
+	unsigned short part;
+};
+template <>
+struct word<1> {
+	unsigned char part;
+};
+
+/* The widest access, of at most 16 bytes, that divides size. */
+template <unsigned long long Size>
+constexpr unsigned widest = Size % 16 == 0 ? 16 : Size &(0 - Size);
+
+__device__ __forceinline__ bool is_aligned(const void *pointer)
+{
+	return reinterpret_cast<unsigned long long>(pointer) % 16 == 0;
+}
+
+template <unsigned Size>
+__device__ __forceinline__ void move(void *to, const void *from)
+{
+	*static_cast<word<Size> *>(to) = *static_cast<const word<Size> *>(from);
+}
+
+/* Where the GPU can, the bytes skip the registers, so a thread has any number in flight. */
+__device__ __forceinline__ void start_fetch(void *shared, const void *global)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+	asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+		     :
+		     : "r"(static_cast<unsigned>(__cvta_generic_to_shared(shared))),
+		       "l"(__cvta_generic_to_global(global))
+		     : "memory");
+#else
+	move<16>(shared, global);
+#endif
+}
+
+__device__ __forceinline__ void finish_fetches()
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+	asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+} // namespace detail
+
+/* Count records of type T in shared memory, for a one-dimensional block of Threads threads.
+ * Declare it __shared__. Every thread of the block calls load and store, with the same arguments;
+ * a kernel that fills a tile twice puts __syncthreads() before the second time.
+ *
+ * Any pointer that is aligned for T works. Full speed needs 16-byte alignment, which holds for
+ * every tile of an array from cudaMalloc when Count is a multiple of 16. */
+template <class T, unsigned Count, unsigned Threads, unsigned Align = 16>
+class tile
+{
+	/* Records a multiple of 32 bytes apart would share banks; an odd multiple of 16 cannot. */
+	static constexpr unsigned padding = sizeof(T) % 32 == 0 ? Align : 0;
+	static constexpr unsigned stride = sizeof(T) + padding;
+	static constexpr unsigned chunks = Count * sizeof(T) / 16;
+	static constexpr unsigned narrow = detail::widest<alignof(T)>;
+	static constexpr unsigned wide = detail::widest<sizeof(T)>;
+
+	alignas(Align) unsigned char bytes[(Count * stride + 15) / 16 * 16];
+
+	__device__ __forceinline__ unsigned char *at(unsigned offset)
+	{
+		return bytes + offset + offset / unsigned(sizeof(T)) * padding;
+	}
+
+	/* Spreads size bytes over the block: whole chunks if global is aligned, then the rest. */
+	template <class Chunk, class Rest>
+	__device__ __forceinline__ static void spread(const void *global, unsigned size,
+						      Chunk chunk, Rest rest)
+	{
+		const unsigned whole = detail::is_aligned(global) ? size / 16 : 0;
+#pragma unroll
+		for (unsigned round = 0; round < (chunks + Threads - 1) / Threads; round++) {
+			const unsigned index = round * Threads + threadIdx.x;
+			if (index < whole)
+				chunk(index * 16);
+		}
+#pragma unroll 1
+		for (unsigned offset = whole * 16 + threadIdx.x * narrow; offset < size;
+		     offset += Threads * narrow)
+			rest(offset);
+	}
+
+public:
+	/* Reads count records, at most Count. On return every thread sees them all. */
+	__device__ __forceinline__ void load(const T *global, unsigned count)
+	{
+		load_bytes(global, count * unsigned(sizeof(T)));
+	}
+
+	/* Waits for every thread's put, then writes count records. */
+	__device__ __forceinline__ void store(T *global, unsigned count)
+	{
+		store_bytes(global, count * unsigned(sizeof(T)));
+	}
+
+	__device__ __forceinline__ void load_bytes(const void *global, unsigned size)
+	{
+		const auto *from = static_cast<const unsigned char *>(global);
+		spread(
+			global, size,
+			[&](unsigned offset) { detail::start_fetch(at(offset), from + offset); },
+			[&](unsigned offset) { detail::move<narrow>(at(offset), from + offset); });
+		detail::finish_fetches();
+		__syncthreads();
+	}
+
+	__device__ __forceinline__ void store_bytes(void *global, unsigned size)
+	{
+		auto *to = static_cast<unsigned char *>(global);
+		__syncthreads();
+		spread(
+			global, size,
+			[&](unsigned offset) { detail::move<16>(to + offset, at(offset)); },
+			[&](unsigned offset) { detail::move<narrow>(to + offset, at(offset)); });
+	}
+
+	/* Copies a record, padding included, in the widest accesses that its size allows. */
+	__device__ __forceinline__ void get(unsigned index, T &record) const
+	{
+#pragma unroll
+		for (unsigned offset = 0; offset < sizeof(T); offset += wide) {
+			detail::word<wide> word;
+			detail::move<wide>(&word, bytes + index * stride + offset);
+			memcpy(reinterpret_cast<unsigned char *>(&record) + offset, &word, wide);
+		}
+	}
+
+	__device__ __forceinline__ void put(unsigned index, const T &record)
+	{
+#pragma unroll
+		for (unsigned offset = 0; offset < sizeof(T); offset += wide) {
+			detail::word<wide> word;
+			memcpy(&word, reinterpret_cast<const unsigned char *>(&record) + offset,
+			       wide);
+			detail::move<wide>(bytes + index * stride + offset, &word);
+		}
+	}
+
+	/* The record in place, for those too large to keep in registers. */
+	__device__ __forceinline__ T &operator[](unsigned index)
+	{
+		static_assert(alignof(T) <= Align, "give the tile the record's alignment as Align");
+		return *static_cast<T *>(__builtin_assume_aligned(bytes + index * stride, wide));
+	}
+
+	/* Zeroes the tile. Every thread calls it; a barrier, such as load's, must follow. */
+	__device__ __forceinline__ void clear()
+	{
+		const detail::word<16> zero = {};
+		for (unsigned offset = threadIdx.x * 16; offset < sizeof(bytes);
+		     offset += Threads * 16)
+			detail::move<16>(bytes + offset, &zero);
+	}
+};
+
+} // namespace structpipe
