@@ -145,3 +145,6 @@ void settings_finish(struct settings *settings);
 /* Fails, naming the key, if fresh differs in anything that a reload cannot change. */
 int settings_check_reload(const struct settings *running, const struct settings *fresh,
 			  struct error *error);
+
+/* "pull", as the settings spell it. */
+const char *settings_socket_name(enum socket_kind kind);

@@ -88,7 +88,8 @@ struct tiled_kernel {
 	}
 
 	static constexpr unsigned groups = shrink<4096>();
-	static constexpr kernel_shape shape = {Tuning::threads, groups *group, 1};
+	static constexpr unsigned records = groups * group;
+	static constexpr kernel_shape shape = {Tuning::threads, records, 1};
 
 	template <class T>
 	using tile_of = tile<grouped<T>, groups, Tuning::threads, align<T>>;
@@ -123,8 +124,8 @@ struct tiled_kernel {
 	{
 		__shared__ tile_of<in> ins;
 		__shared__ tile_of<out> outs;
-		const unsigned first = blockIdx.x * (groups * group);
-		const unsigned count = min(groups * group, launch.count - first);
+		const unsigned first = blockIdx.x * records;
+		const unsigned count = min(records, launch.count - first);
 
 		if constexpr (!in_registers<out>)
 			outs.clear();

@@ -1,0 +1,94 @@
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+import zmq
+from harness import ROOT, Daemon, run
+
+
+@functools.cache
+def why_no_gpu():
+    result = run("check", "--set", "engine.backend=cuda")
+    return result.stderr.strip() if result.returncode else None
+
+
+@pytest.fixture
+def gpu():
+    if reason := why_no_gpu():
+        if os.environ.get("STRUCTPIPE_REQUIRE_GPU"):
+            pytest.fail(reason)
+        pytest.skip(f"needs a GPU: {reason}")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture
+def folder():
+    """Short enough for the paths of sockets, which tmp_path is not."""
+    path = Path(tempfile.mkdtemp(prefix="sp-"))
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def start(folder):
+    """Starts a daemon on the CPU, unless an override says otherwise."""
+    context = zmq.Context()
+    daemons = []
+
+    def start_daemon(*overrides, config=None, ready=True):
+        home = folder / str(len(daemons))
+        home.mkdir()
+        daemons.append(Daemon(context, home, ["engine.backend=cpu", *overrides], config))
+        if ready:
+            daemons[-1].wait_until_ready()
+        return daemons[-1]
+
+    yield start_daemon
+    try:
+        for daemon in daemons:
+            daemon.close()
+    finally:
+        for daemon in daemons:
+            daemon.process.kill()
+        context.destroy(0)
+
+
+@pytest.fixture
+def serve(start, backend):
+    """Starts a daemon; the test runs once for each back end."""
+    return functools.partial(start, f"engine.backend={backend}")
+
+
+@pytest.fixture
+def transform_file(folder):
+    """Writes a transform and returns the override that selects it."""
+
+    def write(source, name="transform.c"):
+        (folder / name).write_text(source)
+        return f"transform.file={folder / name}"
+
+    return write
+
+
+@pytest.fixture
+def data_file():
+    def find(name):
+        path = Path(os.environ.get("STRUCTPIPE_TEST_DATA", ROOT / "../shared/data")) / name
+        if not path.exists():
+            pytest.skip(f"public data is absent: set STRUCTPIPE_TEST_DATA to a folder with {name}")
+        return path
+
+    return find
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: runs on the CUDA back end")
