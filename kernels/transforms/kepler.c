@@ -29,6 +29,7 @@ struct orbit {
 	double r0;    /* The radius at the start. */
 	double sigma; /* Position dot velocity at the start. */
 	double beta;  /* mu over the semi-major axis: positive for an ellipse. */
+	double h2;    /* The angular momentum, squared. */
 };
 
 /* Gk(s) = s^k ck(beta s^2), where ck are the Stumpff functions. */
@@ -36,9 +37,23 @@ struct universal {
 	double g0, g1, g2, g3;
 };
 
+/* The path from the start to some s. */
+struct arc {
+	double time, radius, radius_slope; /* t(s) and its first two derivatives. */
+	double time_terms; /* The size of what was added up for time, which sets its rounding. */
+	double f, g;       /* The arc ends at f position + g velocity. */
+};
+
 static double dot(const double a[3], const double b[3])
 {
 	return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+static double cross_squared(const double a[3], const double b[3])
+{
+	double cross[3] = {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2],
+			   a[0] * b[1] - a[1] * b[0]};
+	return dot(cross, cross);
 }
 
 static struct universal universal_at(double beta, double s)
@@ -63,6 +78,36 @@ static struct universal universal_at(double beta, double s)
 	return u;
 }
 
+static struct arc arc_to(const struct orbit *orbit, double s)
+{
+	double mu = orbit->mu, r0 = orbit->r0, sigma = orbit->sigma, beta = orbit->beta;
+	struct universal u = universal_at(beta, s);
+	struct arc arc;
+	arc.f = 1 - mu * u.g2 / r0;
+
+	if (sigma < 0 && beta * s * s < -1) {
+		/* Falling in along a hyperbola, the growing exponentials in G1 and G2 nearly
+		 * cancel. What is left of them follows from the angular momentum without a
+		 * subtraction. */
+		double k = sqrt(-beta), a = mu / -beta;
+		double growing = (mu * a + orbit->h2) / (k * (r0 + a) - sigma);
+		double fading = (r0 + a) * exp(-k * s);
+		double gained = growing * u.g2 + (r0 + a - fading) / k;
+		arc.time = gained - a * s;
+		arc.time_terms = gained + a * s;
+		arc.radius = growing * u.g1 + fading - a;
+		arc.radius_slope = growing * u.g0 - k * fading;
+		arc.g = arc.time - mu * u.g3;
+		return arc;
+	}
+	arc.g = r0 * u.g1 + sigma * u.g2;
+	arc.time = arc.g + mu * u.g3;
+	arc.time_terms = fabs(r0 * u.g1) + fabs(sigma * u.g2) + mu * u.g3;
+	arc.radius = r0 * u.g0 + sigma * u.g1 + mu * u.g2;
+	arc.radius_slope = sigma * u.g0 + (mu - beta * r0) * u.g1;
+	return arc;
+}
+
 /* An s beyond the root, for up to half a revolution. No orbit gains anomaly faster than a
  * straight fall through the centre, whose t(s) is simple enough to invert. */
 static double anomaly_limit(const struct orbit *orbit, double dt)
@@ -75,19 +120,17 @@ static double anomaly_limit(const struct orbit *orbit, double dt)
 }
 
 /* Solves t(s) = dt, for dt >= 0, by Laguerre's method; bisects where that strays or crawls. */
-static bool solve(const struct orbit *orbit, double dt, struct universal *u)
+static bool solve(const struct orbit *orbit, double dt, struct arc *arc)
 {
 	double low = 0, high = anomaly_limit(orbit, dt);
 	double s = fmin(dt / orbit->r0, high / 2), last_step = 2 * high;
 
 	for (int i = 0; i < MAX_ITERATIONS; i++) {
-		*u = universal_at(orbit->beta, s);
-		double t1 = orbit->r0 * u->g1, t2 = orbit->sigma * u->g2, t3 = orbit->mu * u->g3;
-		double miss = t1 + t2 + t3 - dt;
-		double r = orbit->r0 * u->g0 + orbit->sigma * u->g1 + orbit->mu * u->g2;
+		*arc = arc_to(orbit, s);
+		double miss = arc->time - dt, r = arc->radius;
 
 		/* Rounding in the sum and in s itself decides how small the miss can get. */
-		double noise = TOLERANCE * (fabs(t1) + fabs(t2) + t3 + fabs(r) * s);
+		double noise = TOLERANCE * (arc->time_terms + fabs(r) * s);
 		if (isfinite(noise) && (fabs(miss) <= noise || high - low <= TOLERANCE * s))
 			return true;
 		if (miss < 0 && isfinite(miss))
@@ -95,8 +138,8 @@ static bool solve(const struct orbit *orbit, double dt, struct universal *u)
 		else
 			high = s;
 
-		double bend = orbit->sigma * u->g0 + (orbit->mu - orbit->beta * orbit->r0) * u->g1;
-		double step = -5 * miss / (r + sqrt(fabs(16 * r * r - 20 * miss * bend)));
+		double step =
+			-5 * miss / (r + sqrt(fabs(16 * r * r - 20 * miss * arc->radius_slope)));
 		if (!(s + step > low && s + step < high && fabs(step) < last_step / 2))
 			step = (low + high) / 2 - s;
 		s += step;
@@ -125,14 +168,13 @@ static bool propagate(const struct state *in, double position[3])
 	/* Going back in time is going forward with the velocity reversed. */
 	double direction = dt < 0 ? -1 : 1;
 	orbit.sigma = direction * dot(in->position, in->velocity);
-	struct universal u;
-	if (!solve(&orbit, fabs(dt), &u))
+	orbit.h2 = cross_squared(in->position, in->velocity);
+	struct arc arc;
+	if (!solve(&orbit, fabs(dt), &arc))
 		return false;
 
-	double f = 1 - in->mu * u.g2 / orbit.r0;
-	double g = direction * (fabs(dt) - in->mu * u.g3);
 	for (int k = 0; k < 3; k++)
-		position[k] = f * in->position[k] + g * in->velocity[k];
+		position[k] = arc.f * in->position[k] + direction * arc.g * in->velocity[k];
 	return isfinite(position[0] + position[1] + position[2]);
 }
 
