@@ -1,0 +1,10 @@
+/* The results, for people and for the chart. */
+#pragma once
+
+#include "base/error.h"
+#include "plan.h"
+
+/* Prints the tables, and returns how many selected measurements have no figure that should. */
+unsigned report_print(const struct plan *plan);
+
+int report_write_json(const struct plan *plan, const char *path, struct error *error);
