@@ -1,1 +1,1 @@
-
+subdir('sockets')

@@ -1,0 +1,211 @@
+"""The loads, who runs under each, and what structpipe must reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from contenders import Contender, Daemon, Layout, Peer, Server
+from measure import LARGE, Meter, Sample
+
+RATE = "records_per_second"
+DEEP_QUEUES = Layout(peer_queue=1000)  # What peers need to be fast with small messages.
+
+Medians = dict[str, Sample]  # By contender.
+
+
+@dataclass(frozen=True)
+class Target:
+    """A figure made from one contender's medians and the others'; it may have no bound."""
+
+    text: str  # With {} for the number.
+    figure: Callable[[Sample, Medians], float]
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    subjects: list[Daemon]  # Held to the targets.
+    others: list[Contender]
+    targets: list[Target]
+
+    @property
+    def contenders(self) -> list[Contender]:
+        return [*self.subjects, *self.others]
+
+
+@dataclass(frozen=True)
+class SocketRow(Row):
+    layout: Layout
+    measure: Callable[[Server], Sample]
+
+
+@dataclass(frozen=True)
+class EngineRow(Row):
+    measure: Callable[[Daemon], Sample]
+
+
+def times(what: str, names: list[str], at_least: float | None = None) -> Target:
+    """The rate over the best of those named, which must all have run."""
+    return Target(
+        f"{{}}× {what}",
+        lambda own, medians: own[RATE] / max(medians[name][RATE] for name in names),
+        at_least,
+    )
+
+
+def own_figure(text: str, key: str, at_most: float | None = None) -> Target:
+    return Target(text, lambda own, _: own[key], at_most=at_most)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the rows are made from."""
+
+    meter: Meter
+    gpu: bool
+    daemons: list[Daemon]  # structpipe, then its variants.
+    peers: list[Peer]
+    producers: int
+    parallel: Layout
+
+    def rows(self) -> list[SocketRow | EngineRow]:
+        # The largest messages come last, because memory that a process has once used counts
+        # towards its later peaks.
+        rows: list[SocketRow | EngineRow] = [*self._throughput_rows(), *self._behaviour_rows()]
+        return [*rows, self._engine_row()] if self.gpu else rows
+
+    def _throughput_rows(self) -> list[SocketRow]:
+        def row(
+            name: str,
+            title: str,
+            others: list[Contender],
+            targets: list[Target],
+            layout: Layout,
+            records: int = LARGE,
+            producers: int = 1,
+        ) -> SocketRow:
+            measure = partial(self.meter.throughput, records=records, producers=producers)
+            return SocketRow(name, title, self.daemons, others, targets, layout, measure)
+
+        def best_peer(on_gpu: float | None, on_cpu: float | None = None) -> Target:
+            if self.gpu:
+                names = [peer.name for peer in self.peers if not peer.is_relay]
+                return times("the best peer", names, on_gpu)
+            return times("NumPy", ["numpy"], on_cpu)
+
+        def relay(on_gpu: float | None = None) -> Target:
+            return times("the relay", ["relay"], on_gpu if self.gpu else None)
+
+        peers: list[Contender] = list(self.peers)
+        cpu: list[Contender] = []
+        if self.gpu:
+            cpu.append(self.daemons[0].with_settings("structpipe-cpu", {"engine.backend": "cpu"}))
+        return [
+            row(
+                "tiny",
+                "1 record a message, one producer",
+                peers,
+                [best_peer(12, on_cpu=8), relay()],
+                DEEP_QUEUES,
+                records=1,
+            ),
+            row(
+                "small",
+                "64 records a message, one producer",
+                peers,
+                [best_peer(4), relay()],
+                DEEP_QUEUES,
+                records=64,
+            ),
+            row(
+                "large",
+                f"{LARGE:,} records a message, one producer",
+                cpu + peers,
+                [best_peer(None, on_cpu=1.8), relay(0.95)],
+                Layout(),
+            ),
+            row(
+                "parallel",
+                f"{LARGE:,} records a message, {self.producers} producers, "
+                f"{self.parallel.inputs} endpoints in and {self.parallel.outputs} out",
+                cpu + peers,
+                [best_peer(3.5), relay(0.85)],
+                self.parallel,
+                producers=self.producers,
+            ),
+            row(
+                "kepler",
+                f"kepler, {self.producers} producers, the same endpoints",
+                cpu,
+                [times("the CPU back end", ["structpipe-cpu"], 3)] if self.gpu else [],
+                replace(self.parallel, transform="kepler"),
+                producers=self.producers,
+            ),
+            row(
+                "crowd",
+                f"{self.producers} producers that connect to one endpoint at once",
+                [],
+                [],
+                replace(self.parallel, inputs=1),
+                producers=self.producers,
+            ),
+        ]
+
+    def _behaviour_rows(self) -> list[SocketRow]:
+        above_relay = Target(
+            "{} µs above the relay",
+            lambda own, medians: own["median_us"] - medians["relay"]["median_us"],
+            at_most=60 if self.gpu else None,
+        )
+        return [
+            SocketRow(
+                "latency",
+                "One 64-record message at a time",
+                self.daemons,
+                [peer for peer in self.peers if peer.is_relay],
+                [above_relay],
+                DEEP_QUEUES,
+                self.meter.latency,
+            ),
+            SocketRow(
+                "idle",
+                "Idle",
+                self.daemons,
+                [],
+                [own_figure("{}% of a core", "cpu_percent", at_most=1)],
+                DEEP_QUEUES,
+                self.meter.idle,
+            ),
+            SocketRow(
+                "scaling",
+                "Ten times the work",
+                self.daemons,
+                [],
+                [
+                    own_figure("{}× the time for 10× the records", "more_records", 10),
+                    own_figure("{}× the time for 10× the message size", "larger_messages", 10),
+                ],
+                Layout(),
+                self.meter.scaling,
+            ),
+        ]
+
+    def _engine_row(self) -> EngineRow:
+        daemon, *variants = self.daemons
+        return EngineRow(
+            "engine",
+            "The engine fed from pinned memory",
+            [daemon.with_settings(daemon.name, {"engine.streams": "2"}), *variants],
+            [
+                daemon.with_settings("one-stream", {"engine.streams": "1"}),
+                daemon.with_settings("mapped", {"engine.transfer": "mapped"}),
+            ],
+            [
+                Target("{}× the PCIe upload", lambda own, _: own[RATE] / own["pcie_upload"], 0.9),
+                times("one stream", ["one-stream"], 1.2),
+            ],
+            self.meter.engine,
+        )
