@@ -38,7 +38,17 @@ struct transform {
 	void *params; /* Zeroed, then defaults(), then [params]; NULL when params_size is 0. */
 	transform_run_fn *run;
 	transform_compact_fn *compact; /* Filters only. */
+
+	/* The rest is private to this folder. */
+	char *source; /* Preprocessed, so that both targets compile the same text. */
+	bool has_defaults;
+	enum math_mode math;
+	char *cache_folder; /* NULL for the default. */
+	void *library;      /* From dlopen. */
 };
+
+/* "record", "filter" or "element". */
+const char *transform_form_name(enum transform_form form);
 
 /* Compiles for the CPU, or takes the result from the cache. Blocks; any thread. */
 int transform_load(const struct transform_settings *settings, struct transform **transform,

@@ -1,0 +1,18 @@
+/* Generated C that follows a transform on both targets, and gives every transform the same face:
+ *
+ *     STRUCTPIPE_FORM, which is STRUCTPIPE_FORM_RECORD, _FILTER or _ELEMENT
+ *     STRUCTPIPE_HAS_DEFAULTS
+ *     structpipe_in, structpipe_out and structpipe_params (char if there is no Params)
+ *     _Bool structpipe_apply(in, out, params), which is true in the record form
+ *     or structpipe_element and structpipe_element structpipe_at(in, i, params)
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "transform/transform.h"
+
+void glue_write(const struct transform *transform, FILE *out);
+
+/* Static assertions, to follow the glue, that a compiler lays the types out as the first did. */
+void glue_write_assertions(const struct transform *transform, FILE *out);

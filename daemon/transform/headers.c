@@ -1,0 +1,83 @@
+#include "transform/headers.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "kernels/embedded.h"
+#include "transform/writer.h"
+
+/* What these have to offer on both targets is in libc/standard.h and libc/functions.h. */
+static const char *const empty_headers[] = {
+	"assert.h", "ctype.h",  "errno.h",    "features.h", "float.h",     "inttypes.h", "limits.h",
+	"math.h",   "memory.h", "stdalign.h", "stdarg.h",   "stdbool.h",   "stddef.h",   "stdint.h",
+	"stdio.h",  "stdlib.h", "string.h",   "strings.h",  "sys/cdefs.h", "unistd.h",
+};
+
+static const struct embedded_file forwarding_headers[] = {
+	{"arpa/inet.h", "#include \"../../libc/byte_order.h\"\n"},
+	{"netinet/in.h", "#include \"../../libc/byte_order.h\"\n"},
+	{"byteswap.h", "#include \"../libc/byte_order.h\"\n"},
+	{"endian.h", "#include \"../libc/byte_order.h\"\n"},
+	{"linux/types.h", "#include \"../../libc/system_types.h\"\n"},
+	{"sys/time.h", "#include \"../../libc/system_types.h\"\n"},
+	{"sys/types.h", "#include \"../../libc/system_types.h\"\n"},
+	{"time.h", "#include \"../libc/system_types.h\"\n"},
+};
+
+static int write_file(const char *folder, const char *prefix, const char *name, const char *text,
+		      struct error *error)
+{
+	char *path = memory_printf("%s/%s%s", folder, prefix, name);
+	char *slash = strrchr(path, '/');
+	*slash = '\0';
+	int rc = file_make_folder(path, 0700, error);
+	*slash = '/';
+	if (rc == 0)
+		rc = file_create(path, 0600, text, strlen(text), error);
+	free(path);
+	return rc;
+}
+
+int headers_unpack(const char *folder, struct error *error)
+{
+	int rc = 0;
+	for (const struct embedded_file *file = embedded_files; file->path != NULL && rc == 0;
+	     file++)
+		if (embedded_name_in(file, "device/") == NULL &&
+		    embedded_name_in(file, "gpu/") == NULL)
+			rc = write_file(folder, "", file->path, file->text, error);
+	for (size_t i = 0; i < ARRAY_LENGTH(empty_headers) && rc == 0; i++)
+		rc = write_file(folder, "include/", empty_headers[i], "", error);
+	for (size_t i = 0; i < ARRAY_LENGTH(forwarding_headers) && rc == 0; i++)
+		rc = write_file(folder, "include/", forwarding_headers[i].path,
+				forwarding_headers[i].text, error);
+	return rc;
+}
+
+int headers_check_shipped(const char *name, struct error *error)
+{
+	struct writer names;
+	FILE *out = writer_open(&names);
+	bool found = false;
+	for (const struct embedded_file *file = embedded_files; file->path != NULL; file++) {
+		const char *shipped = embedded_name_in(file, "transforms/");
+		size_t length = shipped != NULL ? strcspn(shipped, ".") : 0;
+		if (length == 0 || strcmp(shipped + length, ".c") != 0)
+			continue;
+		found |= strlen(name) == length && memcmp(name, shipped, length) == 0;
+		fprintf(out, "%s%.*s", ftell(out) > 0 ? ", " : "", (int)length, shipped);
+	}
+	char *list = writer_close(&names);
+	if (!found)
+		error_format(error,
+			     "there is no shipped transform \"%s\"; choose one of %s, or name your "
+			     "own with transform.file",
+			     text_escape(name, strlen(name)).text, list);
+	free(list);
+	return found ? 0 : -ENOENT;
+}

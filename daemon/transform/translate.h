@@ -1,0 +1,8 @@
+/* Rewrites preprocessed C into the CUDA C++ that means the same, keeping its line numbers. The
+ * result belongs after gpu/prelude.cuh, in that file's namespace. */
+#pragma once
+
+#include <stdio.h>
+
+/* text must be C that the compiler has accepted. */
+void translate_to_cuda(const char *text, FILE *out);

@@ -1,0 +1,122 @@
+/* The loop that runs a transform on the CPU. Before it come the transform and its glue, which
+ * daemon/transform/glue.h describes. It shares a scope with the user's names, hence the prefixes.
+ */
+#include "library.h"
+
+#define STRUCTPIPE_IN sizeof(structpipe_in)
+#define STRUCTPIPE_OUT sizeof(structpipe_out)
+
+/* Misaligned records are copied in blocks that stay in the first-level cache. */
+#define STRUCTPIPE_BLOCK 8192
+#define STRUCTPIPE_LARGER (STRUCTPIPE_IN > STRUCTPIPE_OUT ? STRUCTPIPE_IN : STRUCTPIPE_OUT)
+
+__attribute__((visibility("default"))) extern struct structpipe_library structpipe_library;
+
+/* -fsanitize=integer-divide-by-zero calls this. Without it the optimiser may assume the division
+ * away, and some processors return 0. */
+__attribute__((used, noreturn, no_sanitize("integer-divide-by-zero"))) void
+__ubsan_handle_divrem_overflow_abort(void *place, void *dividend, void *divisor)
+{
+	volatile int one = 1, zero = 0;
+	one = one / zero;
+	__builtin_trap();
+}
+
+/* Never inlined, so that aligned and copied records go through the same instructions. */
+__attribute__((noinline, flatten)) static void
+structpipe_run_aligned(const structpipe_in *restrict in, structpipe_out *restrict out,
+		       uint8_t *restrict keep, size_t count,
+		       const structpipe_params *restrict params)
+{
+	for (size_t r = 0; r < count; r++) {
+#if STRUCTPIPE_FORM == STRUCTPIPE_FORM_ELEMENT
+		/* struct output may be packed where its elements are not. */
+		struct __attribute__((packed)) structpipe_slot {
+			structpipe_element value;
+		} *slots = (struct structpipe_slot *)&out[r];
+		for (uint32_t i = 0; i < STRUCTPIPE_OUT / sizeof(*slots); i++)
+			slots[i].value = structpipe_at(&in[r], i, params);
+#else
+		__builtin_memset(&out[r], 0, STRUCTPIPE_OUT);
+		_Bool kept = structpipe_apply(&in[r], &out[r], params);
+		if (STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER)
+			keep[r] = kept;
+#endif
+	}
+}
+
+static void structpipe_run(const void *in, void *out, uint8_t *keep, size_t count,
+			   const void *params)
+{
+	_Bool copy_in = (uintptr_t)in % _Alignof(structpipe_in) != 0;
+	_Bool copy_out = (uintptr_t)out % _Alignof(structpipe_out) != 0;
+	if (!copy_in && !copy_out) {
+		structpipe_run_aligned(in, out, keep, count, params);
+		return;
+	}
+
+	/* Two blocks, each of whole records and starting at a multiple of any alignment. */
+	_Alignas(256) char on_stack[2 * STRUCTPIPE_BLOCK];
+	char *in_block = on_stack;
+	char *out_block = on_stack + STRUCTPIPE_BLOCK;
+	size_t step = STRUCTPIPE_BLOCK / STRUCTPIPE_LARGER;
+	if (step == 0) {
+		size_t in_room = (STRUCTPIPE_IN + 255) / 256 * 256;
+		in_block = structpipe_library.scratch(in_room + STRUCTPIPE_OUT);
+		if (!in_block)
+			__builtin_trap();
+		out_block = in_block + in_room;
+		step = 1;
+	}
+
+	for (size_t done = 0; done < count; done += step) {
+		size_t now = count - done < step ? count - done : step;
+		const void *from = (const char *)in + done * STRUCTPIPE_IN;
+		void *to = (char *)out + done * STRUCTPIPE_OUT;
+		if (copy_in)
+			from = __builtin_memcpy(in_block, from, now * STRUCTPIPE_IN);
+		structpipe_run_aligned(from, copy_out ? out_block : to,
+				       STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER ? keep + done : 0,
+				       now, params);
+		if (copy_out)
+			__builtin_memcpy(to, out_block, now * STRUCTPIPE_OUT);
+	}
+}
+
+#if STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER
+static size_t structpipe_compact(void *records, const uint8_t *keep, size_t count)
+{
+	char *bytes = records;
+	size_t kept = 0;
+	while (kept < count && keep[kept])
+		kept++;
+	/* From here on kept < r. Copying a small record in vain is cheaper than a wrong guess. */
+	for (size_t r = kept + 1; r < count; r++) {
+		if (STRUCTPIPE_OUT <= 64 || keep[r])
+			__builtin_memcpy(bytes + kept * STRUCTPIPE_OUT, bytes + r * STRUCTPIPE_OUT,
+					 STRUCTPIPE_OUT);
+		kept += keep[r];
+	}
+	return kept;
+}
+#endif
+
+#if STRUCTPIPE_HAS_DEFAULTS
+static void structpipe_defaults(void *params)
+{
+	defaults(params);
+}
+#endif
+
+struct structpipe_library structpipe_library = {
+	.run = structpipe_run,
+#if STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER
+	.compact = structpipe_compact,
+#endif
+#if STRUCTPIPE_HAS_DEFAULTS
+	.defaults = structpipe_defaults,
+#endif
+	.in_align = _Alignof(structpipe_in),
+	.out_align = _Alignof(structpipe_out),
+	.params_align = _Alignof(structpipe_params),
+};

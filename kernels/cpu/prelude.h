@@ -1,0 +1,25 @@
+/* What comes before a preprocessed transform on the CPU. */
+
+#define STRUCTPIPE_FUNCTION(result, name, parameters, arguments) result name parameters;
+#include "../libc/functions.h"
+#undef STRUCTPIPE_FUNCTION
+
+/* STRUCTPIPE_LIBMVEC is the minor version of glibc, where GCC may call its vector functions. */
+#ifdef STRUCTPIPE_LIBMVEC
+#define STRUCTPIPE_VECTOR(name)                                                                    \
+	__typeof__(name) name __attribute__((const, simd("notinbranch")));                         \
+	__typeof__(name##f) name##f __attribute__((const, simd("notinbranch")));
+
+/* clang-format off */
+STRUCTPIPE_VECTOR(sin) STRUCTPIPE_VECTOR(cos) STRUCTPIPE_VECTOR(exp) STRUCTPIPE_VECTOR(log)
+STRUCTPIPE_VECTOR(pow)
+#if STRUCTPIPE_LIBMVEC >= 35
+STRUCTPIPE_VECTOR(tan) STRUCTPIPE_VECTOR(asin) STRUCTPIPE_VECTOR(acos) STRUCTPIPE_VECTOR(atan)
+STRUCTPIPE_VECTOR(atan2) STRUCTPIPE_VECTOR(sinh) STRUCTPIPE_VECTOR(cosh) STRUCTPIPE_VECTOR(tanh)
+STRUCTPIPE_VECTOR(asinh) STRUCTPIPE_VECTOR(acosh) STRUCTPIPE_VECTOR(atanh) STRUCTPIPE_VECTOR(exp2)
+STRUCTPIPE_VECTOR(exp10) STRUCTPIPE_VECTOR(expm1) STRUCTPIPE_VECTOR(log2) STRUCTPIPE_VECTOR(log10)
+STRUCTPIPE_VECTOR(log1p) STRUCTPIPE_VECTOR(cbrt) STRUCTPIPE_VECTOR(hypot) STRUCTPIPE_VECTOR(erf)
+STRUCTPIPE_VECTOR(erfc)
+#endif
+/* clang-format on */
+#endif

@@ -1,0 +1,84 @@
+/* What comes before a transform on the GPU. The transform goes into namespace structpipe_c, where
+ * its names hide CUDA's and the library has C's signatures. */
+
+/* The two functions of libc/functions.h that CUDA lacks. */
+inline void *memmove(void *to, const void *from, unsigned long size)
+{
+	bool forward = to < from;
+	for (unsigned long i = 0; i < size; i++) {
+		unsigned long at = forward ? i : size - 1 - i;
+		static_cast<char *>(to)[at] = static_cast<const char *>(from)[at];
+	}
+	return to;
+}
+
+inline int memcmp(const void *left, const void *right, unsigned long size)
+{
+	for (unsigned long i = 0; i < size; i++)
+		if (int difference = static_cast<const unsigned char *>(left)[i] -
+				     static_cast<const unsigned char *>(right)[i])
+			return difference;
+	return 0;
+}
+
+namespace structpipe_c
+{
+/* Without overloads, sqrt(a_float) is computed in double precision, as in C. */
+#define STRUCTPIPE_FUNCTION(result, name, parameters, arguments)                                   \
+	__forceinline__ result name parameters                                                     \
+	{                                                                                          \
+		return ::name arguments;                                                           \
+	}
+#include "functions.h"
+#undef STRUCTPIPE_FUNCTION
+
+/* A C enum is an integer: it takes any value without a cast. */
+template <class Enum>
+using structpipe_enum = __underlying_type(Enum);
+
+/* Any type as one name, which a braced list may follow. */
+template <class Type>
+using structpipe_type = Type;
+
+/* translate.c turns each __builtin_NAME that appears here into structpipe_builtin_NAME. */
+/* clang-format off */
+__forceinline__ void structpipe_builtin_trap() { __trap(); }
+__forceinline__ bool structpipe_builtin_isnan(auto x) { return ::isnan(x); }
+__forceinline__ bool structpipe_builtin_isinf(auto x) { return ::isinf(x); }
+__forceinline__ bool structpipe_builtin_isfinite(auto x) { return ::isfinite(x); }
+__forceinline__ bool structpipe_builtin_signbit(auto x) { return ::signbit(x); }
+__forceinline__ int structpipe_builtin_popcount(unsigned x) { return __popc(x); }
+__forceinline__ int structpipe_builtin_popcountll(unsigned long long x) { return __popcll(x); }
+__forceinline__ int structpipe_builtin_clz(unsigned x) { return __clz(x); }
+__forceinline__ int structpipe_builtin_clzll(unsigned long long x) { return __clzll(x); }
+__forceinline__ int structpipe_builtin_ctz(unsigned x) { return __ffs(x) - 1; }
+__forceinline__ int structpipe_builtin_ctzll(unsigned long long x) { return __ffsll(x) - 1; }
+/* clang-format on */
+
+__forceinline__ bool structpipe_builtin_isnormal(auto x)
+{
+	return ::isfinite(x) && ::fabs(x) >= (sizeof(x) == 4 ? 0x1p-126 : 0x1p-1022);
+}
+
+constexpr unsigned short structpipe_builtin_bswap16(unsigned short x)
+{
+	return x << 8 | x >> 8;
+}
+
+__forceinline__ unsigned structpipe_builtin_bswap32(unsigned x)
+{
+	return __byte_perm(x, 0, 0x0123);
+}
+
+__forceinline__ unsigned long structpipe_builtin_bswap64(unsigned long x)
+{
+	unsigned long high = structpipe_builtin_bswap32(x);
+	return high << 32 | structpipe_builtin_bswap32(x >> 32);
+}
+
+/* Macros, because these must also work in a constant table. */
+#define structpipe_builtin_huge_val() __builtin_bit_cast(double, 0x7ff0000000000000)
+#define structpipe_builtin_huge_valf() __builtin_bit_cast(float, 0x7f800000)
+#define structpipe_builtin_nanf(tag) __builtin_bit_cast(float, 0x7fc00000)
+#define structpipe_builtin_offsetof(type, member) ((unsigned long)__INTADDR__(&((type *)0)->member))
+} // namespace structpipe_c
