@@ -107,6 +107,7 @@ class Server:
                 *(f"input.bind={endpoint}" for endpoint in self.inputs),
                 *(f"output.bind={endpoint}" for endpoint in self.outputs),
                 "output.socket=push",
+                "control.enabled=false",  # Several daemons run side by side.
                 f"transform.name={layout.transform}",
             )
         else:

@@ -18,8 +18,7 @@
 #define TICK_US 2000
 #define BACKLOG_TICKS 20
 #define MIN_QUEUE 4                /* Messages for each producer. */
-#define FIRST_BACKLOG_RECORDS 1024 /* So that tiny messages reach full speed within the warm-up.   \
-				    */
+#define FIRST_BACKLOG_RECORDS 1024 /* Spares tiny messages a slow start. */
 #define SURPLUS_US 10000           /* How long to listen for results that nobody asked for. */
 #define CHECK_INTERVAL 61          /* A prime, so that the checks visit every distinct message. */
 #define QUEUE_BYTES ((size_t)16 << 20)
