@@ -253,6 +253,11 @@ static void add_math_flags(const struct compiler *compiler, struct command *comm
 {
 	if (compiler->settings->math == MATH_EXACT) {
 		command_add(command, "-ffp-contract=off");
+#ifdef __x86_64__
+		/* GCC's vectoriser fuses a*b-c, a*b+c in alternate lanes despite that flag. */
+		if (!compiler->is_clang)
+			command_add_flags(command, "-mno-fma -mno-fma4 -mno-avx512f");
+#endif
 		return;
 	}
 	command_add(command, "-ffp-contract=fast");

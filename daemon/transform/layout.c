@@ -272,6 +272,18 @@ bool layout_write(const struct layout_field *field, void *record, layout_number 
 	return true;
 }
 
+char layout_numpy_kind(const struct layout *scalar)
+{
+	static const char kinds[] = {
+		[LAYOUT_BOOL] = 'b',
+		[LAYOUT_SIGNED] = 'i',
+		[LAYOUT_UNSIGNED] = 'u',
+		[LAYOUT_FLOAT] = 'f',
+	};
+	REQUIRE(layout_is_scalar(scalar));
+	return kinds[scalar->kind];
+}
+
 const char *layout_enumerator_name(const struct layout *layout, layout_number value)
 {
 	for (size_t i = 0; i < layout->enumerator_count; i++)

@@ -95,5 +95,8 @@ bool layout_write(const struct layout_field *field, void *record, layout_number 
 /* The least and greatest finite values. */
 void layout_range(const struct layout_field *field, layout_number *least, layout_number *greatest);
 
+/* 'b', 'i', 'u' or 'f'. */
+char layout_numpy_kind(const struct layout *scalar);
+
 /* NULL if no enumerator has the value. */
 const char *layout_enumerator_name(const struct layout *layout, layout_number value);

@@ -8,6 +8,7 @@
 #include "transform/compiler.h"
 #include "transform/cpu.h"
 #include "transform/layout.h"
+#include "transform/params.h"
 #include "transform/signature.h"
 
 const char *transform_form_name(enum transform_form form)
@@ -33,6 +34,9 @@ static int build(struct transform *transform, const struct transform_settings *s
 	if (rc == 0)
 		rc = cpu_load(transform, &compiler, error);
 	compiler_close(&compiler);
+	for (size_t i = 0; i < settings->param_count && rc == 0; i++)
+		rc = params_apply(transform->params_layout, transform->params, &settings->params[i],
+				  error);
 	return rc;
 }
 

@@ -21,7 +21,6 @@ static const struct {
 	{"auto", ""},
 	{"register", ""},
 	{"restrict", "__restrict__"},
-	{"typeof", "__typeof__"},
 };
 
 /* Words that get the prefix "structpipe": ordinary names in C that C++ has taken, and the built-in

@@ -1,0 +1,40 @@
+/* The header of a NumPy .npy file, versions 1 to 3. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+#define NPY_MAX_RANK 32
+
+/* A plain number type, such as '<f4'. */
+struct npy_scalar {
+	char kind; /* 'b' (bool), 'i', 'u' or 'f'. */
+	size_t size;
+	bool big_endian;
+};
+
+struct npy_header {
+	/* The dtype as Python source, inside the parsed bytes and with no NUL after it: a quoted
+	 * string, or a list for a structured array. */
+	const char *descr;
+	size_t descr_length;
+	bool fortran_order;
+	size_t rank;
+	size_t shape[NPY_MAX_RANK];
+	size_t count;       /* The product of shape. */
+	size_t data_offset; /* From the start of the file. */
+};
+
+bool npy_has_magic(const void *bytes, size_t size);
+
+/* bytes is the start of a file, and may be anything. The data need not be there. */
+int npy_parse_header(const void *bytes, size_t size, struct npy_header *header,
+		     struct error *error);
+
+/* False unless the dtype is a bool, an integer, or a float of 2, 4 or 8 bytes. */
+bool npy_parse_scalar(const char *descr, size_t length, struct npy_scalar *scalar);
+
+/* One value, at any alignment. A long double holds each of them exactly. */
+long double npy_read_scalar(const struct npy_scalar *scalar, const void *bytes);
