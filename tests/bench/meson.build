@@ -1,1 +1,4 @@
 subdir('sockets')
+if have_cuda
+  subdir('kernel')
+endif

@@ -118,7 +118,7 @@ unsigned report_print(const struct plan *plan)
 {
 	unsigned failures = print_notes(plan, OUTCOME_FAILED);
 	for (int memory = 0; memory < MEMORY_COUNT; memory++)
-		if (plan->bytes[memory] > 0)
+		if (plan->bytes[memory] > 0 && plan->card[0] != '\0')
 			print_table(plan, memory);
 	printf("\n/copy, /best: structpipe over the copy, and over the best other variant that "
 	       "reads\n"
