@@ -6,9 +6,11 @@
 #define STRUCTPIPE_IN sizeof(structpipe_in)
 #define STRUCTPIPE_OUT sizeof(structpipe_out)
 
-/* Misaligned records are copied in blocks that stay in the first-level cache. */
+/* Records are zeroed, and copied if they are misaligned, in blocks that stay in the first-level
+ * cache. A record too large for a block is copied through the daemon's scratch memory. */
 #define STRUCTPIPE_BLOCK 8192
-#define STRUCTPIPE_LARGER (STRUCTPIPE_IN > STRUCTPIPE_OUT ? STRUCTPIPE_IN : STRUCTPIPE_OUT)
+#define STRUCTPIPE_FITTING                                                                         \
+	(STRUCTPIPE_BLOCK / (STRUCTPIPE_IN > STRUCTPIPE_OUT ? STRUCTPIPE_IN : STRUCTPIPE_OUT))
 
 __attribute__((visibility("default"))) extern struct structpipe_library structpipe_library;
 
@@ -24,25 +26,27 @@ __ubsan_handle_divrem_overflow_abort(void *place, void *dividend, void *divisor)
 
 /* Never inlined, so that aligned and copied records go through the same instructions. */
 __attribute__((noinline, flatten)) static void
-structpipe_run_aligned(const structpipe_in *restrict in, structpipe_out *restrict out,
-		       uint8_t *restrict keep, size_t count,
-		       const structpipe_params *restrict params)
+structpipe_run_block(const structpipe_in *restrict in, structpipe_out *restrict out,
+		     uint8_t *restrict keep, size_t count, const structpipe_params *restrict params)
 {
-	for (size_t r = 0; r < count; r++) {
 #if STRUCTPIPE_FORM == STRUCTPIPE_FORM_ELEMENT
-		/* struct output may be packed where its elements are not. */
-		struct __attribute__((packed)) structpipe_slot {
-			structpipe_element value;
-		} *slots = (struct structpipe_slot *)&out[r];
-		for (uint32_t i = 0; i < STRUCTPIPE_OUT / sizeof(*slots); i++)
-			slots[i].value = structpipe_at(&in[r], i, params);
+	/* struct output may be packed where its elements are not. */
+	struct __attribute__((packed)) structpipe_slot {
+		structpipe_element value;
+	} *slots = (struct structpipe_slot *)out;
+	const uint32_t length = STRUCTPIPE_OUT / sizeof(*slots);
+	for (size_t r = 0; r < count; r++)
+		for (uint32_t i = 0; i < length; i++)
+			slots[r * length + i].value = structpipe_at(&in[r], i, params);
 #else
-		__builtin_memset(&out[r], 0, STRUCTPIPE_OUT);
+	/* Inside the loop, this would stop GCC from vectorising it. */
+	__builtin_memset(out, 0, count * STRUCTPIPE_OUT);
+	for (size_t r = 0; r < count; r++) {
 		_Bool kept = structpipe_apply(&in[r], &out[r], params);
 		if (STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER)
 			keep[r] = kept;
-#endif
 	}
+#endif
 }
 
 static void structpipe_run(const void *in, void *out, uint8_t *keep, size_t count,
@@ -50,34 +54,30 @@ static void structpipe_run(const void *in, void *out, uint8_t *keep, size_t coun
 {
 	_Bool copy_in = (uintptr_t)in % _Alignof(structpipe_in) != 0;
 	_Bool copy_out = (uintptr_t)out % _Alignof(structpipe_out) != 0;
-	if (!copy_in && !copy_out) {
-		structpipe_run_aligned(in, out, keep, count, params);
-		return;
-	}
-
-	/* Two blocks, each of whole records and starting at a multiple of any alignment. */
-	_Alignas(256) char on_stack[2 * STRUCTPIPE_BLOCK];
-	char *in_block = on_stack;
-	char *out_block = on_stack + STRUCTPIPE_BLOCK;
-	size_t step = STRUCTPIPE_BLOCK / STRUCTPIPE_LARGER;
-	if (step == 0) {
+	_Alignas(256) char in_stack[STRUCTPIPE_BLOCK], out_stack[STRUCTPIPE_BLOCK];
+	char *in_block = in_stack;
+	char *out_block = out_stack;
+	if (STRUCTPIPE_FITTING == 0 && (copy_in || copy_out)) {
 		size_t in_room = (STRUCTPIPE_IN + 255) / 256 * 256;
 		in_block = structpipe_library.scratch(in_room + STRUCTPIPE_OUT);
 		if (!in_block)
 			__builtin_trap();
 		out_block = in_block + in_room;
-		step = 1;
 	}
 
+	/* A multiple of the widest vector leaves no scalar tail in a full block. */
+	const size_t step = STRUCTPIPE_FITTING >= 64 ? STRUCTPIPE_FITTING / 32 * 32
+			    : STRUCTPIPE_FITTING > 0 ? STRUCTPIPE_FITTING
+						     : 1;
 	for (size_t done = 0; done < count; done += step) {
 		size_t now = count - done < step ? count - done : step;
 		const void *from = (const char *)in + done * STRUCTPIPE_IN;
 		void *to = (char *)out + done * STRUCTPIPE_OUT;
 		if (copy_in)
 			from = __builtin_memcpy(in_block, from, now * STRUCTPIPE_IN);
-		structpipe_run_aligned(from, copy_out ? out_block : to,
-				       STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER ? keep + done : 0,
-				       now, params);
+		structpipe_run_block(from, copy_out ? out_block : to,
+				     STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER ? keep + done : 0,
+				     now, params);
 		if (copy_out)
 			__builtin_memcpy(to, out_block, now * STRUCTPIPE_OUT);
 	}
