@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "transform/table.h"
+#include "transform/params_file.h"
 #include "transform/writer.h"
 
 #define SEPARATORS " \t\r\n,"
@@ -215,7 +215,7 @@ static int set_value(const struct layout_field *place, void *params,
 	const char *value = setting->value;
 	if (value[0] == '@') {
 		char *path = file_resolve(setting->folder, value + 1);
-		int rc = table_load(place, params, path, error);
+		int rc = params_file_load(place, params, path, error);
 		free(path);
 		return rc;
 	}

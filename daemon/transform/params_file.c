@@ -1,4 +1,4 @@
-#include "transform/table.h"
+#include "transform/params_file.h"
 
 #include <errno.h>
 #include <math.h>
@@ -112,8 +112,8 @@ static int load_raw(const struct layout_field *place, void *params, const struct
 	return 0;
 }
 
-int table_load(const struct layout_field *place, void *params, const char *path,
-	       struct error *error)
+int params_file_load(const struct layout_field *place, void *params, const char *path,
+		     struct error *error)
 {
 	/* Enough for bytes that were saved as doubles, and for a wrong shape to be named. */
 	size_t limit = 8 * place->type->size + 64 * MIB;

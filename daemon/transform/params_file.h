@@ -5,5 +5,5 @@
 
 /* A .npy array must have the field's shape, and every value must fit the field's type unchanged.
  * Blocks. */
-int table_load(const struct layout_field *place, void *params, const char *path,
-	       struct error *error);
+int params_file_load(const struct layout_field *place, void *params, const char *path,
+		     struct error *error);
