@@ -82,9 +82,24 @@ static int check_imports(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
 	return rc;
 }
 
+/* The debug information shows an atomic as its plain type. */
+static int check_atomics(const struct token *token, struct error *error)
+{
+	for (; token->kind != TOKEN_END; token++)
+		if (token_is(token, "_Atomic"))
+			return error_set(
+				error, EINVAL,
+				"%.*s:%u: the GPU lacks _Atomic, and a transform shares nothing "
+				"that would need it; write the plain type",
+				token->file_length, token->file, token->line);
+	return 0;
+}
+
 int purity_check(struct debug_info *info, const struct token *tokens, struct error *error)
 {
 	int rc = check_variables(&info->unit, error);
+	if (rc == 0)
+		rc = check_atomics(tokens, error);
 	for (Elf_Scn *section = NULL;
 	     rc == 0 && (section = elf_nextscn(info->elf, section)) != NULL;) {
 		GElf_Shdr header;

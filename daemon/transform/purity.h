@@ -5,6 +5,6 @@
 #include "transform/debug_info.h"
 #include "transform/tokens.h"
 
-/* Refuses, by name, a mutable global or static local, a constructor, and anything used but not
- * defined that is not in libc/functions.h. info is from an unoptimised build of tokens. */
+/* Refuses, by name, a mutable global or static local, an atomic, a constructor, and anything used
+ * but not defined that is not in libc/functions.h. info is from an unoptimised build of tokens. */
 int purity_check(struct debug_info *info, const struct token *tokens, struct error *error);

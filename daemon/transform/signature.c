@@ -64,18 +64,25 @@ static struct function read_function(struct debug_info *info, const char *probe,
 	return function;
 }
 
-/* The compiler has turned "float in[3]" into a pointer to one float; only the text can tell. */
-static bool was_array(struct function *function, size_t index)
+/* Whether the text of a parameter has the token, or starts a parenthesis with it. */
+static bool parameter_has(const struct function *function, size_t index, const char *text)
 {
 	const struct token *list = function->name + 1;
 	size_t commas = 0;
 	for (const struct token *token = list + 1; token < list + list->span;
 	     token = token_skip(token)) {
 		commas += token_is(token, ",");
-		bool opens_pointer = token_is(token, "(") && token_is(token + 1, "*");
-		if (commas == index && (token_is(token, "*") || opens_pointer))
-			return false;
+		if (commas == index && token_is(token_is(token, "(") ? token + 1 : token, text))
+			return true;
 	}
+	return false;
+}
+
+/* The compiler has turned "float in[3]" into a pointer to one float; only the text can tell. */
+static bool was_array(const struct function *function, size_t index)
+{
+	if (parameter_has(function, index, "*"))
+		return false;
 	Dwarf_Die type = function->parameters[index];
 	while (dwarf_tag(&type) != DW_TAG_pointer_type)
 		if (dwarf_tag(&type) == DW_TAG_typedef || !debug_info_type(&type, &type))
@@ -104,7 +111,11 @@ static int read_pointer(struct function *function, size_t index, const char *rol
 		return rc;
 	if (layout_innermost(*layout)->name == NULL && (*layout)->name == NULL)
 		return refuse(function, error, "the type of %s has no name; define it first", role);
-	if (debug_info_is_const(&type) != is_const)
+	/* GCC's debug information loses the const in front of an array's typedef. */
+	bool has_const =
+		debug_info_is_const(&type) || (is_const && (*layout)->kind == LAYOUT_ARRAY &&
+					       parameter_has(function, index, "const"));
+	if (has_const != is_const)
 		return refuse(function, error, "%s is %s: write %s%s *%s", role,
 			      is_const ? "only read" : "written to", qualifier,
 			      (*layout)->name != NULL ? (*layout)->name : "TYPE", role);

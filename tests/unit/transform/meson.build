@@ -1,1 +1,20 @@
-
+test(
+  'transform',
+  executable(
+    'transform_test',
+    files(
+      'cache_test.c',
+      'cpu_test.c',
+      'describe_test.c',
+      'fixture.c',
+      'gpu_test.c',
+      'layout_test.c',
+      'npy_test.c',
+      'params_test.c',
+      'source_test.c',
+    ),
+    dependencies: [transform, criterion],
+  ),
+  suite: 'unit',
+  timeout: 300,
+)

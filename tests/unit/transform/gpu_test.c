@@ -1,0 +1,153 @@
+/* Compiling for the GPU, which needs NVRTC but no GPU. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "fixture.h"
+#include "kernels/embedded.h"
+
+FIXTURE_SUITE(gpu);
+
+static struct blob compile(const struct transform *transform, int sm)
+{
+	struct blob cubin;
+	cr_assert_eq(transform_compile_gpu(transform, sm, &cubin, &fixture_error), 0, "%s",
+		     fixture_error.text);
+	cr_assert(cubin.size > 4 && memcmp(cubin.data, "\177ELF", 4) == 0);
+	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_kernel", 17));
+	return cubin;
+}
+
+static void check_compiles(const char *types, const char *code)
+{
+	fixture_need_nvrtc();
+	free(compile(fixture_load(types, code), 90).data);
+}
+
+Test(gpu, every_shipped_transform_compiles)
+{
+	fixture_need_nvrtc();
+	fixture_settings.file.value = NULL;
+	size_t count = 0;
+	for (const struct embedded_file *file = embedded_files; file->path != NULL; file++) {
+		const char *name = embedded_name_in(file, "transforms/");
+		if (name == NULL || strstr(name, ".c") == NULL)
+			continue;
+		fixture_settings.name.value = memory_printf("%.*s", (int)strlen(name) - 2, name);
+		struct transform *transform = fixture_load("", "");
+		free(fixture_settings.name.value);
+		free(compile(transform, 75).data);
+		free(compile(transform, 90).data);
+		free(compile(transform, 120).data);
+		count++;
+	}
+	cr_assert_geq(count, 8);
+}
+
+Test(gpu, names_that_cuda_or_cpp_has_taken_are_free)
+{
+	check_compiles(
+		"", TEXT(
+			    typedef struct { float x, y, z; } float3; struct tile {
+				    float3 this;
+				    int class, new, template, unix, threadIdx;
+			    };
+			    static float min(float a, float b) {
+				    return a < b ? a : b;
+			    } void transform(const struct tile *restrict in, float3 *restrict out) {
+				    register int delete = in->class + in->new;
+				    out->x = min(in->this.x, delete);
+			    }));
+}
+
+Test(gpu, c_keeps_its_meaning)
+{
+	check_compiles("#include <arpa/inet.h>\n#include <linux/types.h>\n#include "
+		       "<stdio.h>\n#pragma pack(1)\n",
+		       TEXT(
+			       struct outer {
+				       struct inner {
+					       enum mode {
+						       SLOW,
+						       FAST = 4
+					       } mode;
+					       enum {
+						       A,
+						       B
+					       } bit : 2;
+				       } inner;
+				       __u32 word;
+			       };
+			       typedef const struct outer constant;
+			       static const double table[] = {M_PI, INFINITY, NAN, DBL_MAX};
+			       _Static_assert(sizeof(sqrt(1.0f)) == sizeof(double),
+					      "sqrt is not overloaded");
+			       _Static_assert(offsetof(struct outer, word) == 5, "packed");
+			       static struct inner make(int value) {
+				       return (struct inner){.mode = value | FAST, .bit = B};
+			       } inline bool transform(constant * in, struct inner(*out)[2]) {
+				       float narrowed[] = {table[in->word & 3], ntohl(in->word)};
+				       (*out)[0] = make(isnan(narrowed[0]) + isinf(narrowed[1]) +
+							signbit(narrowed[0]));
+				       (*out)[0].mode++;
+				       memmove(&(*out)[1], out, sizeof(struct inner));
+				       assert(isfinite(narrowed[1]) || isnormal(narrowed[0]));
+				       return memcmp(in, out, 2);
+			       }));
+}
+
+Test(gpu, records_of_any_size_compile)
+{
+	check_compiles("", "void transform(const char *in, char *out) { *out = *in; }");
+	check_compiles("struct big { char tag; double v[1 << 22]; };",
+		       "void transform(const struct big *in, struct big *out, const struct big *p) "
+		       "{ out->tag = p->v[in->tag]; }");
+	check_compiles(
+		"struct rgb { uint8_t r, g, b; }; struct output { struct rgb pixel[5][7]; };",
+		"struct rgb element(const uint8_t *in, uint32_t i) { return (struct rgb){*in, i}; "
+		"}");
+}
+
+Test(gpu, an_error_shows_the_users_line)
+{
+	fixture_need_nvrtc();
+	struct transform *transform = fixture_load(
+		"struct s {\nint a;\n} __attribute__((packed));\n",
+		"void transform(const struct s *in, int *out) {\nint *p = (void *)out; }");
+	struct blob cubin;
+	cr_assert_eq(transform_compile_gpu(transform, 90, &cubin, &fixture_error), -EINVAL);
+	assert_contains(fixture_error.text, "user.c(5): error");
+	assert_contains(fixture_error.text, "the language that C and CUDA C++ share");
+}
+
+static const char multiply_add[] =
+	"void transform(const float *in, float *out) { *out = *in * *in + 1; }";
+
+Test(gpu, an_unknown_target_is_not_supported)
+{
+	struct blob cubin;
+	cr_assert_eq(
+		transform_compile_gpu(fixture_load("", multiply_add), 11, &cubin, &fixture_error),
+		-ENOTSUP);
+}
+
+static bool same_and_free(const struct blob *kept, struct blob other)
+{
+	bool same = kept->size == other.size && memcmp(kept->data, other.data, other.size) == 0;
+	free(other.data);
+	return same;
+}
+
+Test(gpu, the_cache_tells_targets_and_maths_apart)
+{
+	fixture_need_nvrtc();
+	struct transform *exact = fixture_load("", multiply_add);
+	struct blob first = compile(exact, 90);
+	size_t entries = fixture_count_files("cache/*");
+	cr_assert(same_and_free(&first, compile(exact, 90)));
+	cr_assert_eq(fixture_count_files("cache/*"), entries);
+	cr_assert_not(same_and_free(&first, compile(exact, 75)));
+	fixture_settings.math = MATH_FAST;
+	cr_assert_not(same_and_free(&first, compile(fixture_load("", multiply_add), 90)));
+	free(first.data);
+}
