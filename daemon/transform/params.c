@@ -204,8 +204,8 @@ static int set_text(const struct layout_field *place, char *params, const char *
 	if (length > place->type->size)
 		return error_set(error, EINVAL, "the text takes %zu bytes, and the field has %zu",
 				 length, place->type->size);
-	memset(params + place->offset, 0, place->type->size);
-	memcpy(params + place->offset, quoted + 1, length);
+	char *end = mempcpy(params + place->offset, quoted + 1, length);
+	memset(end, 0, place->type->size - length);
 	return 0;
 }
 

@@ -36,9 +36,23 @@ namespace structpipe_c
 template <class Enum>
 using structpipe_enum = __underlying_type(Enum);
 
-/* Any type as one name, which a braced list may follow. */
 template <class Type>
-using structpipe_type = Type;
+constexpr bool structpipe_is_array = false;
+template <class Type>
+constexpr bool structpipe_is_array<Type[]> = true;
+template <class Type, unsigned long length>
+constexpr bool structpipe_is_array<Type[length]> = true;
+
+/* In C a literal lasts to the end of its block; here a pointer to it would dangle unnoticed. */
+template <class Type>
+struct structpipe_literal {
+	static_assert(!structpipe_is_array<Type>, "write a named array, not a compound literal");
+	using type = Type;
+};
+
+/* A compound literal's type as one name, which a braced list may follow. */
+template <class Type>
+using structpipe_type = typename structpipe_literal<Type>::type;
 
 /* translate.c turns each __builtin_NAME that appears here into structpipe_builtin_NAME. */
 /* clang-format off */

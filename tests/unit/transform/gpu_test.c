@@ -120,6 +120,18 @@ Test(gpu, an_error_shows_the_users_line)
 	assert_contains(fixture_error.text, "the language that C and CUDA C++ share");
 }
 
+Test(gpu, an_array_literal_is_refused_rather_than_left_to_dangle)
+{
+	fixture_need_nvrtc();
+	struct transform *transform =
+		fixture_load("", "void transform(const int *in, int *out) { const int *v = "
+				 "(int[]){1, 2}; *out = v[*in]; }");
+	struct blob cubin;
+	cr_assert_eq(transform_compile_gpu(transform, 90, &cubin, &fixture_error), -EINVAL);
+	assert_contains(fixture_error.text, "write a named array");
+	assert_contains(fixture_error.text, "user.c");
+}
+
 static const char multiply_add[] =
 	"void transform(const float *in, float *out) { *out = *in * *in + 1; }";
 
