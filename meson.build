@@ -60,7 +60,15 @@ libzmq = dependency('libzmq', version: '>=4.3')
 jansson = dependency('jansson')
 
 subdir('kernels')
+subdir('proto')
 subdir('daemon')
+structpipe = executable(
+  'structpipe',
+  'daemon/main.c',
+  cli_sources,
+  dependencies: cli_deps,
+  install: true,
+)
 subdir('tests')
 
 summary({'CUDA back end': have_cuda}, bool_yn: true)

@@ -1,3 +1,7 @@
 # From the bottom up: each folder may include only those before it.
 subdir('base')
 subdir('transform')
+subdir('engine')
+subdir('net')
+subdir('service')
+subdir('cli')

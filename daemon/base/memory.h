@@ -11,8 +11,13 @@
 /* Zeroed. */
 void *memory_alloc(size_t count, size_t size) NEVER_NULL;
 void *memory_resize(void *array, size_t count, size_t size) NEVER_NULL;
+void *memory_aligned(size_t alignment, size_t size) NEVER_NULL;
 char *memory_strdup(const char *text) NEVER_NULL;
 char *memory_printf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
+
+/* Zeroed whole pages, huge ones where the system gives them; NULL when there are none. */
+void *memory_map(size_t size);
+void memory_unmap(void *pages, size_t size);
 
 /* Makes malloc reuse large blocks, which it would otherwise map, fault in and unmap for every
  * message that libzmq receives. Call it once, before starting threads. */

@@ -1,4 +1,4 @@
-base_deps = [threads, libm, dependency('inih'), cc.find_library('rt')]
+base_deps = [threads, libm, libuv, jansson, dependency('inih'), cc.find_library('rt')]
 base = declare_dependency(
   link_with: static_library(
     'base',
@@ -7,12 +7,17 @@ base = declare_dependency(
       'error.c',
       'file.c',
       'guard.c',
+      'handle.c',
+      'json.c',
       'log.c',
       'memory.c',
+      'npy.c',
       'settings.c',
       'settings_file.c',
       'settings_keys.c',
       'settings_value.c',
+      'socket_path.c',
+      'table.c',
       'text.c',
     ),
     include_directories: includes,

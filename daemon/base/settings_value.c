@@ -137,7 +137,7 @@ static bool has_port(const char *address)
 	if (colon == NULL || colon == address)
 		return false;
 	size_t digits = strspn(colon + 1, DIGITS);
-	return strcmp(colon + 1, "*") == 0 ||
+	return (colon[1] == '*' && colon[2] == '\0') ||
 	       (digits > 0 && colon[1 + digits] == '\0' && strtol(colon + 1, NULL, 10) <= 65535);
 }
 

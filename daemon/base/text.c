@@ -38,6 +38,17 @@ struct short_text text_size(uint64_t bytes)
 	return out;
 }
 
+struct short_text text_count(double count)
+{
+	static const char *const prefixes[] = {"", " k", " M", " G", " T"};
+	size_t prefix = 0;
+	for (; count >= 999.5 && prefix + 1 < ARRAY_LENGTH(prefixes); prefix++)
+		count /= 1000;
+	struct short_text out;
+	snprintf(out.text, sizeof(out.text), "%.3g%s", count, prefixes[prefix]);
+	return out;
+}
+
 size_t text_distance(const char *left, const char *right)
 {
 	size_t rows = strnlen(left, MAX_WORD);

@@ -15,6 +15,9 @@ struct short_text text_escape(const void *bytes, size_t size);
 /* "512 B", "1.5 MiB". */
 struct short_text text_size(uint64_t bytes);
 
+/* "950", "12.3 k", "615 M". */
+struct short_text text_count(double count);
+
 /* How many edits turn one word into the other, letter case aside; for "did you mean". */
 size_t text_distance(const char *left, const char *right);
 

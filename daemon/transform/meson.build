@@ -5,6 +5,7 @@ transform = declare_dependency(
     files(
       'cache.c',
       'command.c',
+      'compare.c',
       'compiler.c',
       'cpu.c',
       'debug_info.c',
@@ -23,6 +24,7 @@ transform = declare_dependency(
       'sha256.c',
       'signature.c',
       'tokens.c',
+      'tools.c',
       'transform.c',
       'translate.c',
     ),

@@ -233,7 +233,7 @@ struct element_kernel {
 };
 
 template <class User, class Tuning>
-__device__ auto choose_kernel()
+__host__ __device__ auto choose_kernel()
 {
 	if constexpr (User::form == element_form)
 		return element_kernel<User, Tuning>();

@@ -88,7 +88,3 @@ def data_file():
         return path
 
     return find
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "gpu: runs on the CUDA back end")

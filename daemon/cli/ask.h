@@ -1,0 +1,13 @@
+/* Asks a running daemon something over its control socket. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+
+/* Fails if there is no answer within timeout, or if the daemon refuses: that is -EINVAL, with the
+ * daemon's cause. The caller owns *reply. */
+int ask_daemon(const struct settings *settings, const char *command, uint64_t timeout,
+	       json_t **reply, struct error *error);

@@ -1,0 +1,149 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/sample.h"
+#include "engine/gpu.h"
+#include "engine/runner.h"
+#include "net/auth.h"
+#include "service/http.h"
+#include "transform/compare.h"
+#include "transform/tools.h"
+
+#define SAMPLE_BYTES (8 * MIB)
+
+static int check_settings(const struct settings *settings, struct error *error)
+{
+	int rc = auth_check_keys(&settings->input.socket, error);
+	if (rc == 0)
+		rc = auth_check_keys(&settings->output.socket, error);
+	if (rc == 0 && settings->metrics_listen.value != NULL)
+		rc = http_check_address(&settings->metrics_listen, error);
+	if (rc == 0)
+		printf("settings   %s\n", settings->file != NULL ? settings->file : "the defaults");
+	return rc;
+}
+
+static void print_machine(const struct settings *settings)
+{
+	struct tool_versions tools = tools_find(&settings->transform);
+	printf("compiler   %s\nNVRTC      %s\n", tools.compiler, tools.nvrtc);
+	struct gpu_info gpu;
+	struct error error;
+	if (gpu_find(&settings->engine.devices, &gpu, &error) != 0) {
+		printf("GPU        none: %s\n", error.text);
+		return;
+	}
+	printf("GPU        %s, sm_%d, %s\n", gpu.name, gpu.sm, text_size(gpu.memory).text);
+	printf("driver     for CUDA %d.%d\n", gpu.driver_version / 1000,
+	       gpu.driver_version % 1000 / 10);
+}
+
+/* The caller frees job->out, which also holds job->keep. */
+static int run_sample(struct runner *runner, const struct sample *sample, struct job *job,
+		      struct error *error)
+{
+	size_t size = sample->count * engine_transform(runner_engine(runner))->out_size;
+	uint8_t *out = memory_alloc(1, size + sample->count);
+	*job = (struct job){sample->records, out, out + size, .count = sample->count};
+	runner_submit(runner, job);
+	return runner_check(runner_wait(runner), error);
+}
+
+static void print_difference(const struct transform *transform, const struct job *cpu,
+			     const struct job *gpu)
+{
+	if (cpu->kept != gpu->kept) {
+		printf("GPU vs CPU the filter keeps %zu of %zu records on the GPU and %zu on the "
+		       "CPU\n",
+		       gpu->kept, cpu->count, cpu->kept);
+		return;
+	}
+	struct difference difference =
+		layout_compare(transform->out_layout, cpu->out, gpu->out, cpu->kept);
+	if (difference.records == 0)
+		printf("GPU vs CPU the same bits in all %zu results\n", cpu->kept);
+	else
+		printf("GPU vs CPU %zu of %zu results differ, by at most %.3g (a relative %.3g)\n",
+		       difference.records, cpu->kept, difference.absolute, difference.relative);
+}
+
+/* The CPU goes first: there, a record that crashes the transform does no harm. */
+static int try_sample(const struct cli *cli, struct runner *chosen, struct error *error)
+{
+	const struct engine *engine = runner_engine(chosen);
+	const struct transform *transform = engine_transform(engine);
+	bool on_gpu = engine_stats(engine)->on_gpu;
+	const char *input = cli_option(cli, "input");
+	if (!on_gpu && input == NULL)
+		return 0;
+
+	struct settings on_cpu = cli->settings;
+	on_cpu.engine.backend = BACKEND_CPU;
+	struct runner *reference = NULL;
+	struct sample sample = {0};
+	struct job cpu = {0};
+	struct job gpu = {0};
+	int rc = sample_load(cli, transform, SAMPLE_BYTES, &sample, error);
+	if (rc == 0 && on_gpu)
+		rc = runner_create(&on_cpu, &reference, error);
+	if (rc == 0 && (rc = run_sample(on_gpu ? reference : chosen, &sample, &cpu, error)) != 0 &&
+	    input == NULL) {
+		printf("GPU vs CPU not compared: on random records %s; try --input\n", error->text);
+		on_gpu = false;
+		rc = 0;
+	} else if (rc == 0) {
+		printf("sample     %zu records from %s give %zu results\n", cpu.count,
+		       input != NULL ? input : "a random generator", cpu.kept);
+	}
+	if (rc == 0 && on_gpu && (rc = run_sample(chosen, &sample, &gpu, error)) == 0)
+		print_difference(transform, &cpu, &gpu);
+	runner_destroy(reference);
+	free(cpu.out);
+	free(gpu.out);
+	sample_finish(&sample);
+	return rc;
+}
+
+static enum exit_status run(const struct cli *cli)
+{
+	struct error error;
+	if (check_settings(&cli->settings, &error) != 0)
+		return cli_fail(STATUS_BAD_USAGE, &error);
+	print_machine(&cli->settings);
+	fflush(stdout);
+
+	struct runner *runner = NULL;
+	int rc = runner_create(&cli->settings, &runner, &error);
+	if (rc != 0)
+		return cli_fail_by_code(rc, &error);
+	const struct transform *transform = engine_transform(runner_engine(runner));
+	const struct engine_stats *stats = engine_stats(runner_engine(runner));
+	printf("transform  %s, %s form, %zu -> %zu bytes\n", transform->name,
+	       transform_form_name(transform->form), transform->in_size, transform->out_size);
+	printf("back end   %s (%s)\n", stats->backend, stats->description);
+	if (stats->fallback != NULL)
+		printf("           because %s\n", stats->fallback);
+	if (transform->in_size > cli->settings.input.max_message)
+		rc = error_set(&error, EINVAL, "one record is larger than input.max_message, %s",
+			       text_size(cli->settings.input.max_message).text);
+	else
+		rc = try_sample(cli, runner, &error);
+	runner_destroy(runner);
+	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);
+}
+
+const struct cli_command command_check = {
+	.name = "check",
+	.summary = "Check the settings and the transform, and say what this machine has",
+	.details = "It binds nothing, so it can run beside a live daemon. With a GPU it runs a "
+		   "sample\n"
+		   "on both back ends and says how far they differ.",
+	.examples = "structpipe check -c structpipe.conf\n"
+		    "structpipe check --set transform.name=kepler --input orbits.npy",
+	.options = {SAMPLE_OPTIONS},
+	.run = run,
+};

@@ -1,0 +1,11 @@
+/* The subcommands, each in the file of its name. */
+#pragma once
+
+#include "cli/cli.h"
+
+extern const struct cli_command command_check;
+extern const struct cli_command command_describe;
+extern const struct cli_command command_keygen;
+extern const struct cli_command command_reload;
+extern const struct cli_command command_serve;
+extern const struct cli_command command_status;

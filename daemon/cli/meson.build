@@ -1,0 +1,13 @@
+cli_sources = files(
+  'ask.c',
+  'check.c',
+  'cli.c',
+  'describe.c',
+  'help.c',
+  'keygen.c',
+  'reload.c',
+  'sample.c',
+  'serve.c',
+  'status.c',
+)
+cli_deps = [service]

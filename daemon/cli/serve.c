@@ -1,0 +1,28 @@
+#include <signal.h>
+
+#include "cli/commands.h"
+#include "service/service.h"
+
+static enum exit_status run(const struct cli *cli)
+{
+	/* Until the service handles it, a reload has nothing to add to starting. */
+	signal(SIGHUP, SIG_IGN);
+	struct error error;
+	struct transform *transform = NULL;
+	if (transform_load(&cli->settings.transform, &transform, &error) != 0)
+		return cli_fail(STATUS_BAD_USAGE, &error);
+	int rc = service_run(&cli->source, &cli->settings, transform, &error);
+	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);
+}
+
+const struct cli_command command_serve = {
+	.name = "serve",
+	.summary = "Run the daemon",
+	.details =
+		"SIGTERM and SIGINT deliver what has been sent and then exit; a second one gives\n"
+		"up on that. SIGHUP reloads the transform and its parameters.",
+	.examples = "structpipe serve\n"
+		    "structpipe serve -c /etc/structpipe/structpipe.conf\n"
+		    "structpipe serve --set transform.name=kepler --set input.socket=router",
+	.run = run,
+};

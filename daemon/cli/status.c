@@ -1,0 +1,129 @@
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/ask.h"
+#include "cli/commands.h"
+
+#define PATIENCE (10 * NS_PER_S)
+
+static struct short_text printable(const json_t *object, const char *key)
+{
+	const json_t *text = json_object_get(object, key);
+	return text_escape(json_get_text(object, key), json_string_length(text));
+}
+
+static struct short_text size_at(const json_t *object, const char *key)
+{
+	return text_size((uint64_t)json_get_number(object, key));
+}
+
+static void print_reasons(const char *label, const char *unit, json_t *reasons)
+{
+	const char *name = NULL;
+	json_t *value = NULL;
+	bool any = false;
+	printf("%-12s", label);
+	json_object_foreach(reasons, name, value)
+	{
+		if (json_integer_value(value) == 0)
+			continue;
+		printf("%s%lld %s (%s)", any ? ", " : "", json_integer_value(value), unit, name);
+		any = true;
+	}
+	puts(any ? "" : "none");
+}
+
+static void print_flow(json_t *status)
+{
+	const json_t *totals = json_object_get(status, "totals");
+	const json_t *rates = json_object_get(status, "per_second");
+	printf("in          %s records/s, %s/s, %s messages/s; %.0f records in all; %.0f "
+	       "connected\n",
+	       text_count(json_get_number(rates, "records_in")).text,
+	       size_at(rates, "bytes_in").text,
+	       text_count(json_get_number(rates, "messages_in")).text,
+	       json_get_number(totals, "records_in"), json_get_number(status, "producers"));
+	printf("out         %s records/s, %s/s; %.0f records in all, %.0f filtered; %.0f "
+	       "connected\n",
+	       text_count(json_get_number(rates, "records_out")).text,
+	       size_at(rates, "bytes_out").text, json_get_number(totals, "records_out"),
+	       json_get_number(totals, "records_filtered"), json_get_number(status, "consumers"));
+	print_reasons("dropped", "records", json_object_get(totals, "records_dropped"));
+	print_reasons("rejected", "messages", json_object_get(totals, "messages_rejected"));
+	if (json_get_number(totals, "records_stranded") > 0)
+		printf("stranded    up to %.0f records, queued for consumers that left\n",
+		       json_get_number(totals, "records_stranded"));
+}
+
+static void print_load(json_t *status)
+{
+	const json_t *queues = json_object_get(status, "queues");
+	printf("queues      %.0f messages held (%s), %.0f batches in flight, %s unsent\n",
+	       json_get_number(queues, "held_messages"), size_at(queues, "held_bytes").text,
+	       json_get_number(queues, "batches_in_flight"), size_at(queues, "unsent_bytes").text);
+	const json_t *latency = json_object_get(status, "latency_seconds");
+	if (json_get_number(latency, "p99") > 0)
+		printf("latency     median under %g ms, p99 under %g ms\n",
+		       1e3 * json_get_number(latency, "p50"),
+		       1e3 * json_get_number(latency, "p99"));
+	const char *name = NULL;
+	json_t *value = NULL;
+	printf("busy      ");
+	json_object_foreach(json_object_get(status, "busy"), name, value)
+		printf("  %s %.0f%%", name, 100 * json_number_value(value));
+	printf("\nbottleneck  %s\n", printable(json_object_get(status, "bottleneck"), "text").text);
+}
+
+static void print_status(json_t *status)
+{
+	printf("state       %s, pid %.0f, up %.0f s, %.0f reloads (%.0f refused)\n",
+	       printable(status, "state").text, json_get_number(status, "pid"),
+	       json_get_number(status, "uptime_seconds"), json_get_number(status, "reloads"),
+	       json_get_number(status, "reloads_refused"));
+	if (json_is_string(json_object_get(status, "unhealthy")))
+		printf("unhealthy   %s\n", printable(status, "unhealthy").text);
+	printf("transform   %s\n", printable(status, "transform").text);
+	printf("back end    %s (%s)\n", printable(status, "backend").text,
+	       printable(status, "backend_detail").text);
+	if (json_is_string(json_object_get(status, "fallback")))
+		printf("no GPU      %s\n", printable(status, "fallback").text);
+	print_flow(status);
+	print_load(status);
+}
+
+static enum exit_status run(const struct cli *cli)
+{
+	bool watch = cli_option(cli, "watch") != NULL;
+	for (;;) {
+		struct error error;
+		json_t *reply = NULL;
+		int rc = ask_daemon(&cli->settings, "status", PATIENCE, &reply, &error);
+		if (rc != 0)
+			return cli_fail_by_code(rc, &error);
+		json_t *status = json_object_get(reply, "status");
+		if (cli_option(cli, "json") != NULL) {
+			json_print(json_incref(status));
+		} else {
+			if (watch)
+				fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n", stdout);
+			print_status(status);
+		}
+		json_decref(reply);
+		if (!watch || fflush(stdout) != 0)
+			return STATUS_DONE;
+		sleep(1);
+	}
+}
+
+const struct cli_command command_status = {
+	.name = "status",
+	.summary = "Show a running daemon's rates, queues, latency and bottleneck",
+	.details = "Give it the daemon's settings, by which it finds the control socket.",
+	.examples = "structpipe status -c /etc/structpipe/structpipe.conf --watch\n"
+		    "structpipe status --json",
+	.options = {{"watch", NULL, "again every second"},
+		    {"json", NULL, "print JSON, one object a line"}},
+	.run = run,
+};

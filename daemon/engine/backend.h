@@ -1,0 +1,66 @@
+/* What the engine needs from a back end. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <uv.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "engine/batch.h"
+
+struct backend;
+
+struct backend_config {
+	uv_loop_t *loop;
+	const struct engine_settings *settings;
+	/* For its form and sizes, which every later version shares. Valid during create only. */
+	const struct transform *transform;
+	size_t batch_records; /* The most that a batch holds. */
+	uint64_t timeout;
+	bool job_params; /* Jobs may bring parameters. */
+	/* Hands a batch back, from any thread. */
+	void (*complete)(void *context, struct batch *batch);
+	void *context;
+};
+
+/* Loop thread, unless it says otherwise. Those marked optional may be NULL. */
+struct backend_ops {
+	const char *name;
+	/* Optional; any thread; may block. Makes a version's program, and frees it. */
+	int (*load)(struct backend *self, const struct transform *transform, void **program,
+		    struct error *error);
+	void (*unload)(struct backend *self, void *program);
+	/* Optional; any thread; may block. Lets the device reach the caller's memory. */
+	int (*pin)(struct backend *self, void *memory, size_t size, struct error *error);
+	void (*unpin)(struct backend *self, void *memory);
+	/* Never blocks or fails: complete runs exactly once, and not from inside this call. */
+	void (*submit)(struct backend *self, struct batch *batch);
+	/* No batch may be in flight. */
+	void (*destroy)(struct backend *self);
+};
+
+struct backend {
+	const struct backend_ops *ops;
+	char description[256];
+	struct batch_list free_batches; /* Filled by create, then the engine's. */
+	size_t batch_count;
+	size_t lanes;                    /* Batches that run side by side. */
+	size_t max_param_runs;           /* In a batch. */
+	size_t max_direct_slices;        /* In a batch; 0 if pinned jobs are nothing special. */
+	size_t stage_width[STAGE_COUNT]; /* How many batches or parts can be in a stage at once. */
+	size_t buffer_bytes;             /* Host memory held for staging. */
+};
+
+static inline void backend_add_batch(struct backend *backend, struct batch *batch)
+{
+	batch->backend = backend;
+	STAILQ_INSERT_TAIL(&backend->free_batches, batch, link);
+	backend->batch_count++;
+}
+
+struct backend *backend_cpu_create(const struct backend_config *config);
+
+/* -ENODEV, with the reason, when there is no GPU to use. Blocks. */
+int backend_cuda_create(const struct backend_config *config, struct backend **backend,
+			struct error *error);

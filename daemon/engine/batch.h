@@ -1,0 +1,75 @@
+/* A batch is a list of slices, and a slice is consecutive records of one job. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "engine/job.h"
+#include "transform/transform.h"
+
+#define BATCH_MAX_SLICES 4096
+
+/* Where a batch's time goes. The CPU back end has only STAGE_COMPUTE. */
+enum stage {
+	STAGE_COPY_IN,
+	STAGE_UPLOAD,
+	STAGE_COMPUTE,
+	STAGE_DOWNLOAD,
+	STAGE_COPY_OUT,
+	STAGE_COUNT,
+};
+
+/* A transform as a back end has loaded it. A reload makes a new one. */
+struct version {
+	struct transform *transform;
+	void *program;   /* The back end's. */
+	uint64_t serial; /* Never 0, never used twice. */
+	size_t users;    /* Jobs, and the engine while it is current. Loop thread only. */
+};
+
+struct slice {
+	struct job *job;
+	size_t first;  /* In the job. */
+	size_t offset; /* In the batch. */
+	size_t count;
+};
+
+/* The engine fills it; from submit until it is handed back it is the back end's. */
+struct batch {
+	const struct version *version;
+	struct slice slices[BATCH_MAX_SLICES];
+	size_t slice_count;
+	size_t records;
+	/* Runs of slices that share parameters; 0 if no job brings its own. */
+	size_t param_runs;
+	bool direct; /* Every job is pinned, and goes without a staging copy. */
+
+	/* Set by the back end, from any thread. */
+	_Atomic uint64_t stage_ns[STAGE_COUNT];
+	bool gpu_fault;
+
+	struct backend *backend;
+	STAILQ_ENTRY(batch) link;
+};
+
+STAILQ_HEAD(batch_list, batch);
+
+/* Whether the slice that would follow previous, a job or NULL, starts a run of parameters. */
+static inline bool batch_starts_run(const struct job *previous, const struct job *job)
+{
+	return previous == NULL || previous->params_size > 0 || job->params_size > 0;
+}
+
+/* Walks one of several equal parts of a batch, as slices cut to fit the part. */
+struct batch_cursor {
+	const struct slice *slice;
+	size_t at, end;
+};
+
+struct batch_cursor batch_part(const struct batch *batch, size_t part, size_t parts);
+bool batch_next(struct batch_cursor *cursor, struct slice *piece);
+
+/* Called once a piece's results are in its job. The last piece of a filter's job compacts it. */
+void batch_finish_piece(const struct batch *batch, const struct slice *piece);

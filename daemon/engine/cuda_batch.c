@@ -1,0 +1,207 @@
+#include "engine/cuda_batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "engine/cuda_check.h"
+#include "engine/stream_copy.h"
+
+/* Below this many bytes between runs, one flat copy of the parameters beats a strided one. */
+#define WORTH_SKIPPING_BYTES (4 * KIB)
+
+cudaError_t cuda_batch_init(struct cuda_batch *self, const struct backend_config *config,
+			    size_t max_param_runs)
+{
+	const struct transform *transform = config->transform;
+	size_t records = config->batch_records;
+	size_t runs = config->job_params && transform->params_size > 0 ? max_param_runs : 0;
+	CUDA_TRY(cuda_buffer_init(&self->in, records * transform->in_size));
+	CUDA_TRY(cuda_buffer_init(&self->out, records * transform->out_size));
+	CUDA_TRY(cuda_buffer_init(&self->keep, transform->form == TRANSFORM_FILTER ? records : 0));
+	CUDA_TRY(cuda_buffer_init(&self->params, runs * transform->params_size));
+	CUDA_TRY(cuda_buffer_init(&self->run_ends, runs * sizeof(unsigned)));
+	self->slots = memory_alloc(runs, sizeof(*self->slots));
+	for (size_t i = 0; i < runs; i++)
+		self->slots[i].bytes = self->params.host + i * transform->params_size;
+	for (size_t i = 0; i < ARRAY_LENGTH(self->marks); i++)
+		CUDA_TRY(cudaEventCreate(&self->marks[i]));
+	return cudaEventCreateWithFlags(&self->done,
+					cudaEventBlockingSync | cudaEventDisableTiming);
+}
+
+void cuda_batch_finish(struct cuda_batch *self)
+{
+	if (self->done != NULL)
+		cuda_release(cudaEventDestroy(self->done));
+	for (size_t i = 0; i < ARRAY_LENGTH(self->marks) && self->marks[i] != NULL; i++)
+		cuda_release(cudaEventDestroy(self->marks[i]));
+	free(self->slots);
+	cuda_buffer_finish(&self->run_ends);
+	cuda_buffer_finish(&self->params);
+	cuda_buffer_finish(&self->keep);
+	cuda_buffer_finish(&self->out);
+	cuda_buffer_finish(&self->in);
+}
+
+static const void *job_in(const struct slice *slice)
+{
+	const struct job *job = slice->job;
+	return (const char *)job->in + slice->first * job->version->transform->in_size;
+}
+
+static void *job_out(const struct slice *slice)
+{
+	const struct job *job = slice->job;
+	return (char *)job->out + slice->first * job->version->transform->out_size;
+}
+
+void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts)
+{
+	struct batch *batch = &self->batch;
+	if (batch->direct)
+		return;
+	size_t size = batch->version->transform->in_size;
+	uint64_t start = clock_now();
+	struct batch_cursor cursor = batch_part(batch, part, parts);
+	for (struct slice piece; batch_next(&cursor, &piece);)
+		stream_copy(self->in.host + piece.offset * size, job_in(&piece),
+			    piece.count * size);
+	batch->stage_ns[STAGE_COPY_IN] += clock_now() - start;
+}
+
+void cuda_batch_copy_out(struct cuda_batch *self, size_t part, size_t parts)
+{
+	struct batch *batch = &self->batch;
+	size_t size = batch->version->transform->out_size;
+	uint64_t start = clock_now();
+	struct batch_cursor cursor = batch_part(batch, part, parts);
+	for (struct slice piece; batch_next(&cursor, &piece);) {
+		if (!batch->direct)
+			memcpy(job_out(&piece), self->out.host + piece.offset * size,
+			       piece.count * size);
+		if (self->keep.host != NULL)
+			memcpy(piece.job->keep + piece.first, self->keep.host + piece.offset,
+			       piece.count);
+		batch_finish_piece(batch, &piece);
+	}
+	batch->stage_ns[STAGE_COPY_OUT] += clock_now() - start;
+}
+
+/* The device's slots mirror the host's, so only the leading bytes that changed have to go. */
+static cudaError_t upload_params(struct cuda_batch *self, cudaStream_t stream)
+{
+	const struct batch *batch = &self->batch;
+	unsigned *ends = (unsigned *)self->run_ends.host;
+	size_t runs = 0;
+	size_t changed = 0;
+	const struct job *previous = NULL;
+	for (const struct slice *slice = batch->slices; slice < batch->slices + batch->slice_count;
+	     previous = slice++->job) {
+		if (batch_starts_run(previous, slice->job)) {
+			size_t bytes = params_slot_load(&self->slots[runs++], slice->job);
+			changed = MAX(changed, bytes);
+		}
+		ends[runs - 1] = (unsigned)(slice->offset + slice->count);
+	}
+	REQUIRE(runs == batch->param_runs);
+
+	if (runs > 1)
+		CUDA_TRY(cudaMemcpyAsync(self->run_ends.device, ends, runs * sizeof(*ends),
+					 cudaMemcpyHostToDevice, stream));
+	size_t size = batch->version->transform->params_size;
+	if (runs == 1 || size - changed < WORTH_SKIPPING_BYTES)
+		return cudaMemcpyAsync(self->params.device, self->params.host,
+				       (runs - 1) * size + changed, cudaMemcpyHostToDevice, stream);
+	return cudaMemcpy2DAsync(self->params.device, size, self->params.host, size, changed, runs,
+				 cudaMemcpyHostToDevice, stream);
+}
+
+static cudaError_t upload(struct cuda_batch *self, cudaStream_t stream)
+{
+	const struct batch *batch = &self->batch;
+	size_t size = batch->version->transform->in_size;
+	if (!batch->direct)
+		return cudaMemcpyAsync(self->in.device, self->in.host, batch->records * size,
+				       cudaMemcpyHostToDevice, stream);
+	for (size_t i = 0; i < batch->slice_count; i++) {
+		const struct slice *slice = &batch->slices[i];
+		CUDA_TRY(cudaMemcpyAsync(self->in.device + slice->offset * size, job_in(slice),
+					 slice->count * size, cudaMemcpyHostToDevice, stream));
+	}
+	return cudaSuccess;
+}
+
+static cudaError_t download(struct cuda_batch *self, cudaStream_t stream)
+{
+	const struct batch *batch = &self->batch;
+	size_t size = batch->version->transform->out_size;
+	if (self->keep.host != NULL)
+		CUDA_TRY(cudaMemcpyAsync(self->keep.host, self->keep.device, batch->records,
+					 cudaMemcpyDeviceToHost, stream));
+	if (!batch->direct)
+		return cudaMemcpyAsync(self->out.host, self->out.device, batch->records * size,
+				       cudaMemcpyDeviceToHost, stream);
+	for (size_t i = 0; i < batch->slice_count; i++) {
+		const struct slice *slice = &batch->slices[i];
+		CUDA_TRY(cudaMemcpyAsync(job_out(slice), self->out.device + slice->offset * size,
+					 slice->count * size, cudaMemcpyDeviceToHost, stream));
+	}
+	return cudaSuccess;
+}
+
+static struct kernel_launch plan_launch(const struct cuda_batch *self, bool mapped)
+{
+	const struct batch *batch = &self->batch;
+	struct kernel_launch launch = {
+		.in = mapped ? self->in.host : self->in.device,
+		.out = mapped ? self->out.host : self->out.device,
+		.keep = mapped ? self->keep.host : self->keep.device,
+		.params = batch->param_runs > 0 ? self->params.device : NULL,
+		.run_ends = (const unsigned *)self->run_ends.device,
+		.run_count = (unsigned)batch->param_runs,
+		.count = (unsigned)batch->records,
+	};
+	if (mapped && batch->direct) {
+		REQUIRE(batch->slice_count == 1);
+		launch.in = job_in(batch->slices);
+		launch.out = job_out(batch->slices);
+	}
+	return launch;
+}
+
+static cudaError_t mark(struct cuda_batch *self, size_t index, cudaStream_t stream)
+{
+	return self->marked ? cudaEventRecord(self->marks[index], stream) : cudaSuccess;
+}
+
+cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
+			       cudaStream_t stream, bool mapped, bool marked)
+{
+	self->marked = marked;
+	CUDA_TRY(mark(self, 0, stream));
+	if (self->batch.param_runs > 0)
+		CUDA_TRY(upload_params(self, stream));
+	if (!mapped)
+		CUDA_TRY(upload(self, stream));
+	CUDA_TRY(mark(self, 1, stream));
+	CUDA_TRY(cuda_kernel_launch(kernel, plan_launch(self, mapped), stream));
+	CUDA_TRY(mark(self, 2, stream));
+	if (!mapped)
+		CUDA_TRY(download(self, stream));
+	CUDA_TRY(mark(self, 3, stream));
+	return cudaEventRecord(self->done, stream);
+}
+
+cudaError_t cuda_batch_wait(struct cuda_batch *self)
+{
+	static const enum stage stages[] = {STAGE_UPLOAD, STAGE_COMPUTE, STAGE_DOWNLOAD};
+	CUDA_TRY(cudaEventSynchronize(self->done));
+	for (size_t i = 0; self->marked && i < ARRAY_LENGTH(stages); i++) {
+		float ms = 0;
+		CUDA_TRY(cudaEventElapsedTime(&ms, self->marks[i], self->marks[i + 1]));
+		self->batch.stage_ns[stages[i]] += (uint64_t)(MAX(ms, 0) * (double)NS_PER_MS);
+	}
+	return cudaSuccess;
+}

@@ -1,0 +1,18 @@
+/* Pinned host memory, with a twin of the same size on the current GPU. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <stddef.h>
+
+struct cuda_buffer {
+	unsigned char *host; /* The GPU can use this address too. */
+	unsigned char *device;
+	size_t size;
+};
+
+/* A size of 0 leaves it empty. Finish it on failure too. */
+cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size);
+void cuda_buffer_finish(struct cuda_buffer *buffer);
+
+/* Pins memory of the caller's for every GPU, at the address that it has. */
+cudaError_t cuda_buffer_pin(void *memory, size_t size);

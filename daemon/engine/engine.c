@@ -1,0 +1,409 @@
+#include "engine/engine.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/handle.h"
+#include "base/memory.h"
+#include "engine/backend.h"
+
+/* With every lane busy, a smaller batch does better to wait and grow. */
+#define WORTH_QUEUEING_BYTES (256 * KIB)
+/* Below this, a transfer of its own costs a pinned job more than the staging copy does. */
+#define WORTH_DIRECT_BYTES (128 * KIB)
+
+struct engine {
+	struct engine_config config;
+	struct backend_config backend_config;
+	struct backend *backend; /* Never changes, so other threads may use it. */
+	struct backend *active;  /* The same, or the CPU once the GPU has failed. */
+	struct version *version;
+	size_t record_bytes; /* Of input or output, whichever is larger. */
+	size_t retiring;     /* Versions being unloaded on libuv's threads. */
+
+	STAILQ_HEAD(, job) jobs;
+	struct job *next_to_cut; /* The first with records that are in no batch yet. */
+	size_t waiting_records, waiting_jobs;
+	uint64_t waiting_since, max_delay;
+	uv_timer_t *delay_timer;
+	bool closing;
+
+	pthread_mutex_t lock;
+	struct batch_list returned; /* Under the lock. */
+	uv_async_t *wake;
+
+	struct engine_stats stats;
+	char *fallback;
+};
+
+struct retirement {
+	uv_work_t work;
+	struct engine *engine;
+	struct version *version;
+};
+
+const char *engine_stage_name(enum stage stage)
+{
+	static const char *const names[] = {"copy_in", "upload", "compute", "download", "copy_out"};
+	return names[stage];
+}
+
+static void destroy_version(struct backend *backend, struct version *version)
+{
+	if (backend != NULL && backend->ops->unload != NULL)
+		backend->ops->unload(backend, version->program);
+	transform_destroy(version->transform);
+	free(version);
+}
+
+static void retire(uv_work_t *work)
+{
+	struct retirement *retirement = work->data;
+	destroy_version(retirement->engine->backend, retirement->version);
+}
+
+static void on_retired(uv_work_t *work, int status UNUSED)
+{
+	struct retirement *retirement = work->data;
+	retirement->engine->retiring--;
+	free(retirement);
+}
+
+/* Unloading waits for the GPU, so it happens off the loop, and not at all on a GPU that failed. */
+static void release_version(struct engine *engine, struct version *version)
+{
+	if (--version->users > 0)
+		return;
+	if (engine->stats.gpu_failed || engine->closing) {
+		destroy_version(engine->stats.gpu_failed ? NULL : engine->backend, version);
+		return;
+	}
+	struct retirement *retirement = memory_alloc(1, sizeof(*retirement));
+	*retirement = (struct retirement){{.data = retirement}, engine, version};
+	engine->retiring++;
+	REQUIRE(uv_queue_work(engine->config.loop, &retirement->work, retire, on_retired) == 0);
+}
+
+static bool goes_direct(const struct engine *engine, const struct job *job)
+{
+	return job->pinned && engine->active->max_direct_slices > 0 &&
+	       job->count * engine->record_bytes >= WORTH_DIRECT_BYTES;
+}
+
+static void finish_cutting_job(struct engine *engine)
+{
+	struct job *job = engine->next_to_cut;
+	do
+		job = STAILQ_NEXT(job, link);
+	while (job != NULL && job->count == 0);
+	engine->next_to_cut = job;
+	engine->waiting_jobs--;
+}
+
+static void cut_batch(struct engine *engine, struct batch *batch)
+{
+	const struct backend *backend = batch->backend;
+	const size_t capacity = engine->backend_config.batch_records;
+	batch->version = engine->next_to_cut->version;
+	batch->direct = goes_direct(engine, engine->next_to_cut);
+	batch->slice_count = batch->records = 0;
+	size_t max_slices = batch->direct ? backend->max_direct_slices : BATCH_MAX_SLICES;
+	size_t runs = 0;
+	bool any_params = false;
+
+	for (struct job *job, *previous = NULL; (job = engine->next_to_cut) != NULL;
+	     previous = job) {
+		bool starts_run = batch_starts_run(previous, job);
+		if (batch->records == capacity || batch->slice_count == max_slices ||
+		    job->version != batch->version || goes_direct(engine, job) != batch->direct ||
+		    (starts_run && runs == backend->max_param_runs))
+			break;
+		runs += starts_run;
+		any_params |= job->params_size > 0;
+		size_t count = MIN(job->count - job->cut, capacity - batch->records);
+		batch->slices[batch->slice_count++] =
+			(struct slice){job, job->cut, batch->records, count};
+		batch->records += count;
+		job->cut += count;
+		if (job->cut == job->count)
+			finish_cutting_job(engine);
+	}
+	batch->param_runs = any_params ? runs : 0;
+	engine->waiting_records -= batch->records;
+}
+
+static void on_delay_over(uv_timer_t *timer)
+{
+	engine_flush(timer->data);
+}
+
+static bool should_start_batch(struct engine *engine)
+{
+	if (engine->next_to_cut == NULL || STAILQ_EMPTY(&engine->active->free_batches))
+		return false;
+	if (engine->waiting_records >= engine->backend_config.batch_records ||
+	    engine->waiting_jobs >= BATCH_MAX_SLICES)
+		return true;
+	if (engine->max_delay > 0) {
+		uint64_t waited = clock_now() - engine->waiting_since;
+		if (waited < engine->max_delay) {
+			uv_timer_start(engine->delay_timer, on_delay_over,
+				       handle_ms(engine->max_delay - waited), 0);
+			return false;
+		}
+	}
+	return engine->stats.batches_in_flight < engine->active->lanes ||
+	       engine->waiting_records * engine->record_bytes >= WORTH_QUEUEING_BYTES;
+}
+
+static void start_batches(struct engine *engine)
+{
+	while (should_start_batch(engine)) {
+		struct backend *backend = engine->active;
+		struct batch *batch = STAILQ_FIRST(&backend->free_batches);
+		STAILQ_REMOVE_HEAD(&backend->free_batches, link);
+		cut_batch(engine, batch);
+		engine->stats.batches_in_flight++;
+		backend->ops->submit(backend, batch);
+	}
+}
+
+static bool hand_back_jobs(struct engine *engine)
+{
+	bool any = false;
+	for (struct job *job;
+	     (job = STAILQ_FIRST(&engine->jobs)) != NULL && job->unfinished == 0;) {
+		STAILQ_REMOVE_HEAD(&engine->jobs, link);
+		release_version(engine, job->version);
+		engine->config.job_done(engine->config.context, job);
+		any = true;
+	}
+	return any;
+}
+
+void engine_flush(struct engine *engine)
+{
+	if (engine->closing)
+		return;
+	do
+		start_batches(engine);
+	while (hand_back_jobs(engine));
+}
+
+static void activate(struct engine *engine, struct backend *backend)
+{
+	engine->active = backend;
+	engine->stats.backend = backend->ops->name;
+	engine->stats.on_gpu = backend->ops->pin != NULL;
+	engine->stats.description = backend->description;
+	engine->stats.buffer_bytes += backend->buffer_bytes;
+	for (int stage = 0; stage < STAGE_COUNT; stage++)
+		engine->stats.stage_width[stage] = backend->stage_width[stage];
+}
+
+static void take_back(struct engine *engine, struct batch *batch)
+{
+	for (size_t i = 0; i < batch->slice_count; i++) {
+		batch->slices[i].job->unfinished -= batch->slices[i].count;
+		if (batch->gpu_fault)
+			batch->slices[i].job->fault = JOB_GPU_FAULT;
+	}
+	engine->stats.batches++;
+	engine->stats.records += batch->records;
+	for (int stage = 0; stage < STAGE_COUNT; stage++)
+		engine->stats.stage_ns[stage] += atomic_exchange(&batch->stage_ns[stage], 0);
+	engine->stats.batches_in_flight--;
+	STAILQ_INSERT_TAIL(&batch->backend->free_batches, batch, link);
+
+	if (batch->gpu_fault && !engine->stats.gpu_failed) {
+		engine->stats.gpu_failed = true;
+		engine->backend_config.transform = engine->version->transform;
+		activate(engine, backend_cpu_create(&engine->backend_config));
+	}
+}
+
+static void on_wake(uv_async_t *wake)
+{
+	struct engine *engine = wake->data;
+	struct batch_list returned = STAILQ_HEAD_INITIALIZER(returned);
+	pthread_mutex_lock(&engine->lock);
+	STAILQ_CONCAT(&returned, &engine->returned);
+	pthread_mutex_unlock(&engine->lock);
+	for (struct batch *batch; (batch = STAILQ_FIRST(&returned)) != NULL;) {
+		STAILQ_REMOVE_HEAD(&returned, link);
+		take_back(engine, batch);
+	}
+	engine_flush(engine);
+}
+
+static void complete_batch(void *context, struct batch *batch)
+{
+	struct engine *engine = context;
+	pthread_mutex_lock(&engine->lock);
+	STAILQ_INSERT_TAIL(&engine->returned, batch, link);
+	pthread_mutex_unlock(&engine->lock);
+	uv_async_send(engine->wake);
+}
+
+void engine_submit(struct engine *engine, struct job *job)
+{
+	REQUIRE(job->params_size == 0 || engine->config.job_params);
+	job->version = engine->version;
+	job->version->users++;
+	job->cut = 0;
+	job->kept = job->unfinished = job->count;
+	atomic_init(&job->uncompacted, job->count);
+	atomic_init(&job->fault, 0);
+	STAILQ_INSERT_TAIL(&engine->jobs, job, link);
+	if (job->count == 0)
+		return;
+	engine->waiting_records += job->count;
+	engine->waiting_jobs++;
+	if (engine->next_to_cut == NULL) {
+		engine->next_to_cut = job;
+		engine->waiting_since = engine->max_delay > 0 ? clock_now() : 0;
+	}
+}
+
+void engine_hurry(struct engine *engine)
+{
+	engine->max_delay = 0;
+	engine_flush(engine);
+}
+
+static int load_version(struct backend *backend, struct transform *transform,
+			struct version **version, struct error *error)
+{
+	static _Atomic uint64_t serials;
+	void *program = NULL;
+	int rc = backend->ops->load ? backend->ops->load(backend, transform, &program, error) : 0;
+	if (rc != 0)
+		return rc;
+	*version = memory_alloc(1, sizeof(**version));
+	**version = (struct version){transform, program, ++serials, .users = 1};
+	return 0;
+}
+
+int engine_prepare(struct engine *engine, struct transform *transform, struct version **version,
+		   struct error *error)
+{
+	int rc = load_version(engine->backend, transform, version, error);
+	if (rc != 0)
+		transform_destroy(transform);
+	return rc;
+}
+
+void engine_adopt(struct engine *engine, struct version *version)
+{
+	release_version(engine, engine->version);
+	engine->version = version;
+}
+
+/* auto falls back when the GPU or its compiler is missing, not when the transform is at fault. */
+static int open_backend(struct engine *engine, struct transform *transform, struct error *error)
+{
+	enum backend_choice choice = engine->config.settings->engine.backend;
+	if (choice != BACKEND_CPU) {
+		int rc = backend_cuda_create(&engine->backend_config, &engine->backend, error);
+		if (rc == 0)
+			rc = load_version(engine->backend, transform, &engine->version, error);
+		if (rc != -ENODEV && rc != -ENOTSUP)
+			return rc;
+		if (choice == BACKEND_CUDA) {
+			error_prefix(error, "engine.backend = cuda, but there is no usable GPU");
+			return rc;
+		}
+		if (engine->backend != NULL)
+			engine->backend->ops->destroy(engine->backend);
+		engine->stats.fallback = engine->fallback = memory_strdup(error->text);
+	}
+	engine->backend = backend_cpu_create(&engine->backend_config);
+	return load_version(engine->backend, transform, &engine->version, error);
+}
+
+int engine_create(const struct engine_config *config, struct transform *transform,
+		  struct engine **created, struct error *error)
+{
+	const struct engine_settings *settings = &config->settings->engine;
+	struct engine *engine = memory_alloc(1, sizeof(*engine));
+	engine->config = *config;
+	engine->record_bytes = MAX(transform->in_size, transform->out_size);
+	engine->max_delay = settings->max_delay;
+	engine->backend_config = (struct backend_config){
+		.loop = config->loop,
+		.settings = settings,
+		.transform = transform,
+		.batch_records = MAX(1, settings->batch_size / engine->record_bytes),
+		.timeout = config->settings->transform.timeout,
+		.job_params = config->job_params,
+		.complete = complete_batch,
+		.context = engine,
+	};
+	STAILQ_INIT(&engine->jobs);
+	STAILQ_INIT(&engine->returned);
+	pthread_mutex_init(&engine->lock, NULL);
+	engine->wake = handle_async(config->loop, on_wake, engine);
+	engine->delay_timer = handle_timer(config->loop, engine);
+
+	int rc = open_backend(engine, transform, error);
+	if (rc != 0) {
+		transform_destroy(transform);
+		engine_destroy(engine);
+		return rc;
+	}
+	activate(engine, engine->backend);
+	*created = engine;
+	return 0;
+}
+
+void engine_destroy(struct engine *engine)
+{
+	if (engine == NULL)
+		return;
+	engine->closing = true;
+	while (engine->stats.batches_in_flight > 0 || engine->retiring > 0)
+		uv_run(engine->config.loop, UV_RUN_ONCE);
+	struct job *job = NULL;
+	STAILQ_FOREACH(job, &engine->jobs, link)
+		release_version(engine, job->version);
+	if (engine->version != NULL)
+		release_version(engine, engine->version);
+	if (engine->active != NULL && engine->active != engine->backend)
+		engine->active->ops->destroy(engine->active);
+	if (engine->backend != NULL)
+		engine->backend->ops->destroy(engine->backend);
+	handle_close(engine->wake);
+	handle_close(engine->delay_timer);
+	pthread_mutex_destroy(&engine->lock);
+	free(engine->fallback);
+	free(engine);
+}
+
+const struct transform *engine_transform(const struct engine *engine)
+{
+	return engine->version->transform;
+}
+
+const struct engine_stats *engine_stats(const struct engine *engine)
+{
+	return &engine->stats;
+}
+
+size_t engine_batch_records(const struct engine *engine)
+{
+	return engine->backend_config.batch_records;
+}
+
+int engine_pin(struct engine *engine, void *memory, size_t size, struct error *error)
+{
+	struct backend *backend = engine->backend;
+	return backend->ops->pin != NULL ? backend->ops->pin(backend, memory, size, error) : 0;
+}
+
+void engine_unpin(struct engine *engine, void *memory)
+{
+	if (engine->backend->ops->unpin != NULL)
+		engine->backend->ops->unpin(engine->backend, memory);
+}

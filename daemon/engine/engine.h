@@ -1,0 +1,75 @@
+/* The engine cuts jobs into batches, runs them on a back end and hands the jobs back in the order
+ * in which they came. It knows nothing of sockets or files. Everything here belongs to the loop's
+ * thread unless it says otherwise. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <uv.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "engine/batch.h"
+#include "engine/job.h"
+#include "transform/transform.h"
+
+struct engine;
+
+struct engine_config {
+	uv_loop_t *loop;
+	const struct settings *settings; /* Outlives the engine. */
+	bool job_params;                 /* Jobs may bring parameters. */
+	/* Runs once for each job, never from inside engine_submit. It may submit more. */
+	void (*job_done)(void *context, struct job *job);
+	void *context;
+};
+
+struct engine_stats {
+	const char *backend;     /* "cuda" or "cpu". */
+	const char *description; /* The card, or the threads. */
+	const char *fallback;    /* Why auto did not get the GPU, or NULL. */
+	bool on_gpu;
+	/* The GPU failed or hung. Its batches were lost, and the CPU does the jobs that remain. */
+	bool gpu_failed;
+	uint64_t batches, records;
+	uint64_t stage_ns[STAGE_COUNT];
+	size_t stage_width[STAGE_COUNT]; /* How much of a stage can run at once; 0 if unused. */
+	size_t batches_in_flight;
+	size_t buffer_bytes;
+};
+
+/* "copy_in", "upload" and so on. */
+const char *engine_stage_name(enum stage stage);
+
+/* Takes the transform, even on failure. Blocks. */
+int engine_create(const struct engine_config *config, struct transform *transform,
+		  struct engine **engine, struct error *error);
+
+/* Waits for the batches in flight, and forgets unfinished jobs without calling back. After a GPU
+ * failure the GPU's resources stay allocated, and the process should end with _exit. */
+void engine_destroy(struct engine *engine);
+
+/* Binds the job to the current version and queues it. Work starts at the next engine_flush. */
+void engine_submit(struct engine *engine, struct job *job);
+
+/* Starts what can start, and calls back for what is done. The engine flushes by itself whenever a
+ * batch comes back, so a submitter calls this once after each burst. */
+void engine_flush(struct engine *engine);
+
+/* Stops holding records back for engine.max_delay. */
+void engine_hurry(struct engine *engine);
+
+/* The current version's; valid until engine_adopt. */
+const struct transform *engine_transform(const struct engine *engine);
+const struct engine_stats *engine_stats(const struct engine *engine);
+size_t engine_batch_records(const struct engine *engine);
+
+/* A reload in two steps. Preparing blocks, runs on any thread, and takes the transform even on
+ * failure; it must be compatible with the current one. Jobs submitted after adopting use it. */
+int engine_prepare(struct engine *engine, struct transform *transform, struct version **version,
+		   struct error *error);
+void engine_adopt(struct engine *engine, struct version *version);
+
+/* Lets pinned jobs use this memory, which is whole pages. Both block; any thread. */
+int engine_pin(struct engine *engine, void *memory, size_t size, struct error *error);
+void engine_unpin(struct engine *engine, void *memory);

@@ -1,0 +1,39 @@
+/* A job is one payload's way through the engine. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "base/guard.h"
+
+/* A job's fault is an enum guard_result, or this. */
+#define JOB_GPU_FAULT (-1)
+
+/* The submitter owns the job and its memory, and leaves both alone until the job is done. */
+struct job {
+	const void *in;
+	void *out;     /* Room for count results. */
+	uint8_t *keep; /* Filters only: count bytes of scratch. */
+	size_t count;  /* Records. A job of none just keeps its place in the order. */
+	/* Overwrites the start of Params for this job alone. */
+	const void *params;
+	size_t params_size;
+	bool pinned; /* in and out lie in memory given to engine_pin. */
+
+	/* The outcome. With a fault, out holds nothing of use. */
+	size_t kept;
+	atomic_int fault;
+
+	/* The engine's. */
+	STAILQ_ENTRY(job) link;
+	struct version *version;
+	size_t cut;                /* Records put into batches. */
+	size_t unfinished;         /* Records whose batches have not come back. */
+	atomic_size_t uncompacted; /* Records whose results are not in out yet; filters only. */
+};
+
+/* Like guard_describe, it reads on from "the transform". */
+const char *job_describe_fault(int fault);

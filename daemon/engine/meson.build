@@ -1,0 +1,13 @@
+engine_sources = files('batch.c', 'cpu.c', 'engine.c', 'params_slot.c', 'pool.c', 'runner.c', 'stream_copy.c')
+engine_deps = [base, transform]
+if have_cuda
+  engine_sources += files('cuda.c', 'cuda_batch.c', 'cuda_buffer.c', 'cuda_gpu.c', 'cuda_kernel.c')
+  engine_deps += cudart
+else
+  engine_sources += files('cuda_absent.c')
+endif
+
+engine = declare_dependency(
+  link_with: static_library('engine', engine_sources, dependencies: engine_deps),
+  dependencies: engine_deps,
+)

@@ -1,0 +1,23 @@
+net_deps = [base, proto, libzmq]
+net = declare_dependency(
+  link_with: static_library(
+    'net',
+    files(
+      'auth.c',
+      'buffer.c',
+      'channel.c',
+      'endpoint.c',
+      'keys.c',
+      'message.c',
+      'network.c',
+      'output.c',
+      'peers.c',
+      'router.c',
+      'sequencer.c',
+      'subscriptions.c',
+      'zmq_util.c',
+    ),
+    dependencies: net_deps,
+  ),
+  dependencies: net_deps,
+)

@@ -1,0 +1,225 @@
+/* The pub and push outputs: when a message waits, and when it is dropped. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/handle.h"
+#include "base/memory.h"
+#include "net/outlet.h"
+#include "net/sequencer.h"
+#include "net/subscriptions.h"
+
+/* What waited for a first subscriber waits this much longer, for its other topics to arrive. */
+#define SETTLE_MS 50
+
+struct output {
+	struct outlet outlet;
+	struct channel *channel;
+	struct buffer_pool *buffers;
+	const struct settings *settings;
+	bool pub, blocks;
+	struct subscriptions subscriptions;
+	uv_timer_t *settling;
+	struct sequencer *sequencer; /* Or NULL. */
+	size_t ended_streams;
+};
+
+static struct output *output_of(struct outlet *outlet)
+{
+	return CONTAINER_OF(outlet, struct output, outlet);
+}
+
+static void on_settled(uv_timer_t *timer UNUSED)
+{
+}
+
+static bool has_consumer(const struct output *output)
+{
+	if (output->pub)
+		return output->subscriptions.prefixes.count > 0;
+	return peers_counts(output->channel->peers)->connected > 0;
+}
+
+static void read_subscriptions(struct output *output)
+{
+	bool had_consumer = has_consumer(output);
+	subscriptions_read(&output->subscriptions, output->channel);
+	if (!had_consumer && has_consumer(output) && output->blocks)
+		uv_timer_start(output->settling, on_settled, SETTLE_MS, 0);
+}
+
+static bool pub_must_wait(const struct output *output)
+{
+	return output->pub &&
+	       (!has_consumer(output) || uv_is_active((uv_handle_t *)output->settling));
+}
+
+static bool is_full(struct output *output)
+{
+	size_t limit = output->settings->output.buffer;
+	return buffer_pool_unsent(output->buffers).bytes >= limit &&
+	       buffer_pool_collect(output->buffers, true).bytes >= limit;
+}
+
+static bool is_wanted(const struct output *output, struct message *message)
+{
+	if (message->payload == 0 || message->count == 1)
+		return subscriptions_match(&output->subscriptions, buffer_bytes(message->result),
+					   message->result->size);
+	return subscriptions_match(&output->subscriptions, zmq_msg_data(&message->frames[0]),
+				   zmq_msg_size(&message->frames[0]));
+}
+
+/* A send looks at the socket's news only now and then, so a refusal may be out of date. */
+static enum delivery publish(struct output *output, struct message *message,
+			     const struct extra_frame *extra)
+{
+	if (message_send(message, output->channel, extra) == 0)
+		return DELIVERY_SENT;
+	read_subscriptions(output);
+	if (!has_consumer(output))
+		return output->blocks ? DELIVERY_AWAITS_CONSUMER : DELIVERY_NO_CONSUMER;
+	if (!is_wanted(output, message))
+		return DELIVERY_UNWANTED;
+	if (message_send(message, output->channel, extra) == 0)
+		return DELIVERY_SENT;
+	/* With no high-water mark, the subscriber must be leaving; its cancellation follows. */
+	return output->blocks ? DELIVERY_AWAITS_CONSUMER : DELIVERY_CONSUMER_FULL;
+}
+
+static enum delivery push(struct output *output, struct message *message,
+			  const struct extra_frame *extra)
+{
+	do {
+		if (message_send(message, output->channel, extra) == 0)
+			return DELIVERY_SENT;
+	} while (channel_events(output->channel) & ZMQ_POLLOUT);
+	if (output->blocks)
+		return has_consumer(output) ? DELIVERY_AWAITS_ROOM : DELIVERY_AWAITS_CONSUMER;
+	return has_consumer(output) ? DELIVERY_CONSUMER_FULL : DELIVERY_NO_CONSUMER;
+}
+
+static enum delivery deliver(struct output *output, struct message *message,
+			     const struct extra_frame *extra)
+{
+	if (output->blocks && pub_must_wait(output))
+		return DELIVERY_AWAITS_CONSUMER;
+	if (output->blocks && is_full(output))
+		return DELIVERY_AWAITS_ROOM;
+	return output->pub ? publish(output, message, extra) : push(output, message, extra);
+}
+
+static enum delivery deliver_numbered(struct output *output, struct message *message,
+				      const struct wire_sequence *sequence, int index)
+{
+	uint8_t frame[WIRE_SEQUENCE_SIZE];
+	wire_encode_sequence(sequence, frame);
+	return deliver(output, message, &(struct extra_frame){frame, sizeof(frame), index});
+}
+
+static struct sequence_stream *stream_of(struct output *output, struct message *message)
+{
+	if (!output->pub || message->payload == 0)
+		return sequencer_stream(output->sequencer, 0);
+	if (message->count == 1)
+		return sequencer_find(output->sequencer, buffer_bytes(message->result),
+				      message->result->size);
+	return sequencer_find(output->sequencer, zmq_msg_data(&message->frames[0]),
+			      zmq_msg_size(&message->frames[0]));
+}
+
+static enum delivery output_send(struct outlet *self, struct message *message)
+{
+	struct output *output = output_of(self);
+	if (output->sequencer == NULL)
+		return deliver(output, message, NULL);
+
+	/* The frame goes where it leaves the payload at the position that the settings give it. */
+	bool payload_last = output->settings->input.payload_frame == SETTING_LAST_FRAME;
+	struct wire_sequence *next = &stream_of(output, message)->next;
+	size_t records = message->result->records;
+	enum delivery delivery =
+		deliver_numbered(output, message, next, message->count - payload_last);
+	if (delivery != DELIVERY_AWAITS_CONSUMER && delivery != DELIVERY_AWAITS_ROOM) {
+		next->messages++;
+		next->records += records;
+	}
+	return delivery;
+}
+
+/* Nothing goes out, but records that were accepted leave a gap in the sequence. */
+static void output_reject(struct outlet *self, struct message *message, size_t records,
+			  const char *cause UNUSED)
+{
+	struct output *output = output_of(self);
+	if (output->sequencer == NULL || records == 0)
+		return;
+	struct wire_sequence *next = &stream_of(output, message)->next;
+	next->messages++;
+	next->records += records;
+}
+
+static bool output_ready(struct outlet *self, bool waiting)
+{
+	struct output *output = output_of(self);
+	if (output->pub)
+		read_subscriptions(output);
+	int events = channel_events(output->channel);
+	/* ZMQ_POLLOUT is always set on a pub socket. */
+	return waiting && (events & ZMQ_POLLOUT) && !pub_must_wait(output) && !is_full(output);
+}
+
+static bool output_end(struct outlet *self)
+{
+	struct output *output = output_of(self);
+	struct sequence_stream *stream = NULL;
+	while (output->sequencer != NULL && has_consumer(output) &&
+	       (stream = sequencer_stream(output->sequencer, output->ended_streams)) != NULL) {
+		struct message message = {.result = buffer_get(output->buffers, 0)};
+		REQUIRE(message.result != NULL);
+		if (stream->entry.key_size > 0)
+			message_append(&message, stream->entry.key, stream->entry.key_size);
+		message.payload = message.count;
+		message_append(&message, "", 0);
+		stream->next.kind = WIRE_END;
+		enum delivery delivery =
+			deliver_numbered(output, &message, &stream->next, message.payload);
+		message_finish(&message);
+		if (delivery != DELIVERY_SENT && delivery != DELIVERY_UNWANTED)
+			return false;
+		output->ended_streams++;
+	}
+	return true;
+}
+
+static void output_destroy(struct outlet *self)
+{
+	struct output *output = output_of(self);
+	sequencer_destroy(output->sequencer);
+	subscriptions_finish(&output->subscriptions);
+	handle_close(output->settling);
+	free(output);
+}
+
+struct outlet *outlet_output_create(uv_loop_t *loop, struct channel *channel,
+				    struct buffer_pool *buffers, const struct settings *settings)
+{
+	static const struct outlet_ops ops = {
+		.send = output_send,
+		.reject = output_reject,
+		.ready = output_ready,
+		.end = output_end,
+		.destroy = output_destroy,
+	};
+	struct output *output = memory_alloc(1, sizeof(*output));
+	*output = (struct output){
+		.outlet = {&ops},
+		.channel = channel,
+		.buffers = buffers,
+		.settings = settings,
+		.pub = settings->output.socket.kind == SOCKET_PUB,
+		.blocks = settings->output.when_full == WHEN_FULL_BLOCK,
+		.settling = handle_timer(loop, output),
+		.sequencer = settings->output.sequence ? sequencer_create() : NULL,
+	};
+	return &output->outlet;
+}

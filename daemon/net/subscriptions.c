@@ -1,0 +1,53 @@
+#include "net/subscriptions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "net/zmq_util.h"
+
+#define MAX_CHANGES_PER_READ 4096
+
+/* A set rather than a count, because libzmq also passes on cancellations of unknown prefixes. */
+static void apply(struct subscriptions *subscriptions, const unsigned char *change, size_t size)
+{
+	if (size == 0 || change[0] > 1)
+		return;
+	struct table_entry *entry = table_find(&subscriptions->prefixes, change + 1, size - 1);
+	if (change[0] == 1 && entry == NULL) {
+		entry = memory_alloc(1, sizeof(*entry) + size);
+		entry->key = memcpy(entry + 1, change + 1, size - 1);
+		entry->key_size = size - 1;
+		table_insert(&subscriptions->prefixes, entry);
+		subscriptions->longest = MAX(subscriptions->longest, entry->key_size);
+	} else if (change[0] == 0 && entry != NULL) {
+		table_remove(&subscriptions->prefixes, entry);
+		free(entry);
+	}
+}
+
+void subscriptions_read(struct subscriptions *subscriptions, struct channel *channel)
+{
+	zmq_msg_t frame;
+	zmq_msg_init(&frame);
+	for (int i = 0; i < MAX_CHANGES_PER_READ && (channel_events(channel) & ZMQ_POLLIN); i++) {
+		channel->stale = true;
+		if (zmq_util_receive(channel->socket, &frame))
+			apply(subscriptions, zmq_msg_data(&frame), zmq_msg_size(&frame));
+	}
+	zmq_msg_close(&frame);
+}
+
+bool subscriptions_match(const struct subscriptions *subscriptions, const void *topic, size_t size)
+{
+	for (size_t length = 0; length <= MIN(size, subscriptions->longest); length++) {
+		if (table_find(&subscriptions->prefixes, topic, length) != NULL)
+			return true;
+	}
+	return false;
+}
+
+void subscriptions_finish(struct subscriptions *subscriptions)
+{
+	table_finish(&subscriptions->prefixes, free);
+}

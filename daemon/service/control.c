@@ -1,0 +1,207 @@
+#include "service/control.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/handle.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/socket_path.h"
+#include "service/control_path.h"
+#include "service/control_request.h"
+
+#define MAX_CLIENTS 256
+#define ACCEPT_RETRY_MS 100
+
+struct client {
+	struct control *control;
+	int fd;
+	uv_poll_t *poll;
+	uint64_t awaited_reload; /* Or 0. */
+	LIST_ENTRY(client) link;
+};
+
+struct control {
+	uv_loop_t *loop;
+	struct control_handlers handlers;
+	char *path; /* Set once the file is ours to remove. */
+	int fd;
+	uv_poll_t *poll;
+	uv_timer_t *retry;
+	LIST_HEAD(, client) clients;
+	size_t client_count;
+};
+
+static void client_destroy(struct client *client)
+{
+	LIST_REMOVE(client, link);
+	client->control->client_count--;
+	handle_close(client->poll);
+	close(client->fd);
+	free(client);
+}
+
+/* Takes reply. A client that does not read its replies loses them, and holds nothing up. */
+static void send_reply(int fd, json_t *reply)
+{
+	char *text = json_dumps(reply, JSON_COMPACT | JSON_REAL_PRECISION(9));
+	if (text != NULL)
+		send(fd, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL);
+	free(text);
+	json_decref(reply);
+}
+
+static void send_outcome(int fd, const char *failure)
+{
+	send_reply(fd, json_pack("{sb so}", "ok", failure == NULL, "error", json_text(failure)));
+}
+
+static void serve(struct client *client, const struct control_request *request)
+{
+	const struct control_handlers *handlers = &client->control->handlers;
+	switch (request->command) {
+	case CONTROL_STATUS:
+		send_reply(client->fd, json_pack("{sb so}", "ok", 1, "status",
+						 handlers->status(handlers->context)));
+		break;
+	case CONTROL_RELOAD:
+		client->awaited_reload = handlers->reload(handlers->context);
+		if (client->awaited_reload == 0)
+			send_outcome(client->fd, "the daemon is stopping");
+		break;
+	}
+}
+
+static void on_client_readable(uv_poll_t *poll, int status, int events UNUSED)
+{
+	struct client *client = poll->data;
+	char packet[CONTROL_MAX_REQUEST + 1];
+	ssize_t size = recv(client->fd, packet, sizeof(packet), MSG_DONTWAIT);
+	if (status == 0 && size < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	if (status != 0 || size <= 0) {
+		client_destroy(client);
+		return;
+	}
+	struct control_request request;
+	struct error error;
+	if (control_request_parse(packet, (size_t)size, &request, &error) == 0)
+		serve(client, &request);
+	else
+		send_outcome(client->fd, error.text);
+}
+
+void control_reloaded(struct control *control, uint64_t number, const char *failure)
+{
+	if (control == NULL)
+		return;
+	struct client *client = NULL;
+	LIST_FOREACH(client, &control->clients, link) {
+		if (client->awaited_reload == number) {
+			client->awaited_reload = 0;
+			send_outcome(client->fd, failure);
+		}
+	}
+}
+
+static void on_retry(uv_timer_t *timer);
+
+static void on_connection(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+{
+	struct control *control = poll->data;
+	int fd = accept4(control->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	if (fd < 0) {
+		/* Out of descriptors, the listener stays readable and would spin the loop. */
+		uv_poll_stop(poll);
+		uv_timer_start(control->retry, on_retry, ACCEPT_RETRY_MS, 0);
+		return;
+	}
+	if (control->client_count == MAX_CLIENTS) {
+		send_outcome(fd, "too many control connections are open");
+		close(fd);
+		return;
+	}
+	struct client *client = memory_alloc(1, sizeof(*client));
+	*client = (struct client){.control = control, .fd = fd};
+	client->poll = handle_poll(control->loop, fd, on_client_readable, client);
+	LIST_INSERT_HEAD(&control->clients, client, link);
+	control->client_count++;
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+	struct control *control = timer->data;
+	uv_poll_start(control->poll, UV_READABLE, on_connection);
+}
+
+static int listen_at(struct control *control, const char *path, struct error *error)
+{
+	struct sockaddr_un address;
+	int rc = socket_path_address(path, &address, error);
+	if (rc == 0)
+		rc = socket_path_clear(path, error);
+	if (rc != 0)
+		return rc;
+	control->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (control->fd < 0 || bind(control->fd, (struct sockaddr *)&address, sizeof(address)) != 0)
+		return error_errno(error, "cannot bind %s", path);
+	control->path = memory_strdup(path);
+	/* Nobody can connect before listen, so the mode is in place in time. */
+	if (chmod(path, 0660) != 0 || listen(control->fd, SOMAXCONN) != 0)
+		return error_errno(error, "cannot listen on %s", path);
+	return 0;
+}
+
+int control_create(uv_loop_t *loop, const struct settings *settings,
+		   const struct control_handlers *handlers, struct control **created,
+		   struct error *error)
+{
+	struct control *control = memory_alloc(1, sizeof(*control));
+	*control = (struct control){.loop = loop, .handlers = *handlers, .fd = -1};
+	char *path = NULL;
+	int rc = control_path_for_server(settings, &path, error);
+	if (rc == 0)
+		rc = listen_at(control, path, error);
+	free(path);
+	if (rc != 0) {
+		const struct socket_settings *input = &settings->input.socket;
+		const struct setting_text *endpoint =
+			input->bind.count > 0 ? input->bind.items : input->connect.items;
+		error_prefix(error, "control socket");
+		/* That is the first thing a second daemon with the same settings runs into. */
+		if (rc == -EADDRINUSE && settings->control_socket.value == NULL)
+			error_prefix(error, "%s: a daemon for %s is already running",
+				     endpoint->origin, endpoint->value);
+		control_destroy(control);
+		return rc;
+	}
+	control->poll = handle_poll(loop, control->fd, on_connection, control);
+	control->retry = handle_timer(loop, control);
+	log_info("control: %s", control->path);
+	*created = control;
+	return 0;
+}
+
+void control_destroy(struct control *control)
+{
+	if (control == NULL)
+		return;
+	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, link);
+		client_destroy(client);
+	}
+	handle_close(control->poll);
+	handle_close(control->retry);
+	if (control->path != NULL)
+		unlink(control->path);
+	if (control->fd >= 0)
+		close(control->fd);
+	free(control->path);
+	free(control);
+}

@@ -1,0 +1,27 @@
+/* The control socket: a SOCK_SEQPACKET Unix socket, on which each request gets one reply.
+ * Loop thread only. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+#include <uv.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+
+struct control;
+
+struct control_handlers {
+	json_t *(*status)(void *context);
+	/* Returns the number that control_reloaded will have, or 0 if the daemon is stopping. */
+	uint64_t (*reload)(void *context);
+	void *context;
+};
+
+int control_create(uv_loop_t *loop, const struct settings *settings,
+		   const struct control_handlers *handlers, struct control **control,
+		   struct error *error);
+void control_destroy(struct control *control);
+
+/* Answers those who wait for that reload. failure is NULL or the cause. Accepts a NULL control. */
+void control_reloaded(struct control *control, uint64_t number, const char *failure);

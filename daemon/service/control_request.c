@@ -1,0 +1,42 @@
+#include "service/control_request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/text.h"
+
+static const char *const commands[] = {
+	[CONTROL_STATUS] = "status",
+	[CONTROL_RELOAD] = "reload",
+};
+
+static int read_command(const json_t *object, struct control_request *request, struct error *error)
+{
+	const char *name = json_get_text(object, "command");
+	for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+		if (strcmp(name, commands[i]) == 0) {
+			request->command = (enum control_command)i;
+			return 0;
+		}
+	}
+	return error_set(error, EINVAL, "unknown command '%s'",
+			 text_escape(name, strlen(name)).text);
+}
+
+int control_request_parse(const void *packet, size_t size, struct control_request *request,
+			  struct error *error)
+{
+	if (size > CONTROL_MAX_REQUEST)
+		return error_set(error, EMSGSIZE, "a request may have at most %d bytes",
+				 CONTROL_MAX_REQUEST);
+	json_error_t problem;
+	json_t *object = json_loadb(packet, size, JSON_REJECT_DUPLICATES, &problem);
+	if (object == NULL)
+		return error_set(error, EINVAL, "the request is not a JSON object: %s",
+				 text_escape(problem.text, strlen(problem.text)).text);
+	*request = (struct control_request){0};
+	int rc = read_command(object, request, error);
+	json_decref(object);
+	return rc;
+}

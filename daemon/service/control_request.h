@@ -1,0 +1,21 @@
+/* A request on the control socket: one packet, holding a JSON object. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+#define CONTROL_MAX_REQUEST 4096
+#define CONTROL_MAX_REPLY (64 * KIB)
+
+enum control_command {
+	CONTROL_STATUS,
+	CONTROL_RELOAD
+};
+
+struct control_request {
+	enum control_command command;
+};
+
+int control_request_parse(const void *packet, size_t size, struct control_request *request,
+			  struct error *error);

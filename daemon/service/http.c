@@ -1,0 +1,192 @@
+#include "service/http.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/handle.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/settings_value.h"
+#include "service/metrics.h"
+
+#define MAX_CONNECTIONS 64U
+#define IDLE_SECONDS 10U
+
+struct http {
+	struct MHD_Daemon *server;
+	uv_poll_t *poll;
+	uv_timer_t *timer;
+	snapshot_fn *snapshot;
+	void *context;
+};
+
+static unsigned write_page(struct http *http, const char *method, const char *url, FILE *out)
+{
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+		fputs("only GET and HEAD are served\n", out);
+		return MHD_HTTP_METHOD_NOT_ALLOWED;
+	}
+	struct snapshot snapshot = http->snapshot(http->context);
+	if (strcmp(url, "/metrics") == 0) {
+		metrics_write(&snapshot, out);
+		return MHD_HTTP_OK;
+	}
+	if (strcmp(url, "/healthz") == 0) {
+		fprintf(out, "%s\n", snapshot.sickness != NULL ? snapshot.sickness : "ok");
+		return snapshot.sickness != NULL ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+	}
+	fputs("try /metrics or /healthz\n", out);
+	return MHD_HTTP_NOT_FOUND;
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+				  const char *method, const char *version UNUSED,
+				  const char *upload UNUSED, size_t *upload_size UNUSED,
+				  void **state UNUSED)
+{
+	char *page = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&page, &size);
+	if (out == NULL)
+		return MHD_NO;
+	unsigned status = write_page(context, method, url, out);
+	struct MHD_Response *response =
+		fclose(out) == 0
+			? MHD_create_response_from_buffer(size, page, MHD_RESPMEM_MUST_COPY)
+			: NULL;
+	free(page);
+	if (response == NULL)
+		return MHD_NO;
+	MHD_add_response_header(response, "Content-Type",
+				"text/plain; version=0.0.4; charset=utf-8");
+	enum MHD_Result result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+	struct http *http = timer->data;
+	MHD_run(http->server);
+	MHD_UNSIGNED_LONG_LONG ms = 0;
+	/* At least 1: libuv would run a timer of 0 again without serving anything else. */
+	if (MHD_get_timeout(http->server, &ms) == MHD_YES)
+		uv_timer_start(timer, on_timer, MAX(ms, 1), 0);
+}
+
+static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+{
+	struct http *http = poll->data;
+	on_timer(http->timer);
+}
+
+/* "HOST:PORT", "[IPV6]:PORT", or a port alone for loopback. */
+static int resolve(const struct setting_text *listen, struct addrinfo **found, struct error *error)
+{
+	char *copy = memory_strdup(listen->value);
+	char *colon = strrchr(copy, ':');
+	const char *port = colon != NULL ? colon + 1 : copy;
+	const char *host = colon != NULL && colon != copy ? copy : "127.0.0.1";
+	if (colon != NULL)
+		*colon = '\0';
+	if (host[0] == '[' && colon != NULL && colon[-1] == ']') {
+		colon[-1] = '\0';
+		host++;
+	}
+	uint64_t number = 0;
+	int rc = value_parse_count(port, (struct value_range){0, UINT16_MAX}, &number, error);
+	const struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+	int status =
+		rc == 0 ? getaddrinfo(strcmp(host, "*") ? host : "0.0.0.0", port, &hints, found)
+			: 0;
+	if (status != 0)
+		rc = error_set(error, EINVAL, "%s", gai_strerror(status));
+	if (rc != 0)
+		error_prefix(error, "%s: metrics.listen = %s is not ADDRESS:PORT", listen->origin,
+			     listen->value);
+	free(copy);
+	return rc;
+}
+
+int http_check_address(const struct setting_text *listen, struct error *error)
+{
+	struct addrinfo *found = NULL;
+	int rc = resolve(listen, &found, error);
+	if (rc == 0)
+		freeaddrinfo(found);
+	return rc;
+}
+
+static void announce(int fd)
+{
+	struct sockaddr_storage address = {0};
+	socklen_t size = sizeof(address);
+	char host[NI_MAXHOST];
+	char port[NI_MAXSERV];
+	REQUIRE(getsockname(fd, (struct sockaddr *)&address, &size) == 0);
+	REQUIRE(getnameinfo((struct sockaddr *)&address, size, host, sizeof(host), port,
+			    sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV) == 0);
+	bool six = address.ss_family == AF_INET6;
+	log_info("metrics: http://%s%s%s:%s/metrics", six ? "[" : "", host, six ? "]" : "", port);
+	if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
+		log_warning("metrics: %s is not loopback, and anyone who reaches it can read them",
+			    host);
+}
+
+/* Returns the descriptor. The socket is ours so that a failure has a cause to show. */
+static int open_listener(const struct setting_text *listen_at, struct error *error)
+{
+	struct addrinfo *found = NULL;
+	int rc = resolve(listen_at, &found, error);
+	if (rc != 0)
+		return rc;
+	const int on = 1;
+	int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
+	    bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0)
+		rc = error_errno(error, "%s: metrics cannot listen on %s", listen_at->origin,
+				 listen_at->value);
+	freeaddrinfo(found);
+	if (rc != 0 && fd >= 0)
+		close(fd);
+	return rc != 0 ? rc : fd;
+}
+
+int http_create(uv_loop_t *loop, const struct setting_text *listen, snapshot_fn *snapshot,
+		void *context, struct http **created, struct error *error)
+{
+	int fd = open_listener(listen, error);
+	if (fd < 0)
+		return fd;
+	announce(fd);
+	struct http *http = memory_alloc(1, sizeof(*http));
+	*http = (struct http){.snapshot = snapshot, .context = context};
+	http->server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, http,
+					MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+					MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+					IDLE_SECONDS, MHD_OPTION_END);
+	if (http->server == NULL) {
+		free(http);
+		return error_set(error, EIO, "cannot start the metrics server");
+	}
+	int epoll = MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	http->poll = handle_poll(loop, epoll, on_readable, http);
+	http->timer = handle_timer(loop, http);
+	on_timer(http->timer);
+	*created = http;
+	return 0;
+}
+
+void http_destroy(struct http *http)
+{
+	if (http == NULL)
+		return;
+	handle_close(http->poll);
+	handle_close(http->timer);
+	MHD_stop_daemon(http->server);
+	free(http);
+}

@@ -1,0 +1,24 @@
+service_deps = [engine, net, dependency('libmicrohttpd'), dependency('libsystemd')]
+service = declare_dependency(
+  link_with: static_library(
+    'service',
+    files(
+      'control.c',
+      'control_path.c',
+      'control_request.c',
+      'counters.c',
+      'delivery.c',
+      'drain.c',
+      'http.c',
+      'metrics.c',
+      'pipeline.c',
+      'rejects.c',
+      'reload.c',
+      'request.c',
+      'service.c',
+      'status.c',
+    ),
+    dependencies: service_deps,
+  ),
+  dependencies: service_deps,
+)

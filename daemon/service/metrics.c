@@ -1,0 +1,120 @@
+#include "service/metrics.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "build_config.h"
+
+static void header(FILE *out, const char *name, const char *help)
+{
+	const char *suffix = strrchr(name, '_');
+	const char *type = suffix != NULL && strcmp(suffix, "_total") == 0 ? "counter" : "gauge";
+	fprintf(out, "# HELP structpipe_%s %s\n# TYPE structpipe_%s %s\n", name, help, name, type);
+}
+
+static void plain(FILE *out, const char *name, uint64_t value, const char *help)
+{
+	header(out, name, help);
+	fprintf(out, "structpipe_%s %" PRIu64 "\n", name, value);
+}
+
+static void seconds(FILE *out, const char *name, uint64_t ns, const char *help)
+{
+	header(out, name, help);
+	fprintf(out, "structpipe_%s %.6f\n", name, clock_seconds(ns));
+}
+
+static void labelled(FILE *out, const char *name, const char *label, const char *which,
+		     uint64_t value)
+{
+	fprintf(out, "structpipe_%s{%s=\"%s\"} %" PRIu64 "\n", name, label, which, value);
+}
+
+static void write_accounting(FILE *out, const struct counters *counters)
+{
+	plain(out, "records_in_total", counters->records_in, "Records accepted.");
+	plain(out, "records_out_total", counters->records_out, "Results queued for a consumer.");
+	plain(out, "records_filtered_total", counters->records_filtered,
+	      "Records that the transform filtered out.");
+	header(out, "records_dropped_total", "Records accepted and not queued for any consumer.");
+	for (int i = 0; i < DROP_REASON_COUNT; i++)
+		labelled(out, "records_dropped_total", "reason", counters_drop_name(i),
+			 counters->dropped[i]);
+	plain(out, "records_stranded_total", counters->records_stranded,
+	      "At most this many results were lost in the queue of a consumer that left.");
+	plain(out, "messages_in_total", counters->messages_in, "Messages read.");
+	plain(out, "messages_out_total", counters->messages_out, "Messages of results queued.");
+	header(out, "messages_rejected_total", "Messages rejected whole.");
+	for (int i = 0; i < REJECT_REASON_COUNT; i++)
+		labelled(out, "messages_rejected_total", "reason", counters_reject_name(i),
+			 counters->rejected[i]);
+}
+
+static void write_times(FILE *out, const struct snapshot *snapshot)
+{
+	const struct counters *counters = &snapshot->pipeline.counters;
+	plain(out, "batches_total", snapshot->engine.batches, "Batches run.");
+	header(out, "stage_seconds_total", "Time in each stage, summed over threads and streams.");
+	for (int i = 0; i < STAGE_COUNT; i++)
+		fprintf(out, "structpipe_stage_seconds_total{stage=\"%s\"} %.6f\n",
+			engine_stage_name(i), clock_seconds(snapshot->engine.stage_ns[i]));
+	seconds(out, "loop_busy_seconds_total", counters->loop_busy_ns,
+		"Time the loop spent reading and sending messages.");
+	seconds(out, "output_wait_seconds_total", counters->output_wait_ns,
+		"Time results waited for a slow or absent consumer.");
+
+	fputs("# HELP structpipe_latency_seconds From reading a message to queueing its result.\n"
+	      "# TYPE structpipe_latency_seconds histogram\n",
+	      out);
+	uint64_t total = 0;
+	for (size_t i = 0; i < LATENCY_BUCKETS; i++) {
+		char bound[32] = "+Inf";
+		if (i + 1 < LATENCY_BUCKETS)
+			snprintf(bound, sizeof(bound), "%g",
+				 clock_seconds(counters_latency_bound(i)));
+		total += counters->latency[i];
+		labelled(out, "latency_seconds_bucket", "le", bound, total);
+	}
+	fprintf(out, "structpipe_latency_seconds_sum %.6f\n",
+		clock_seconds(counters->latency_sum_ns));
+	fprintf(out, "structpipe_latency_seconds_count %" PRIu64 "\n", total);
+}
+
+static void write_state(FILE *out, const struct snapshot *snapshot)
+{
+	const struct pipeline_state *pipeline = &snapshot->pipeline;
+	plain(out, "held_records", pipeline->held_records, "Records read and not yet sent on.");
+	plain(out, "held_bytes", pipeline->held_bytes, "Memory that they take; see engine.buffer.");
+	plain(out, "unsent_bytes", pipeline->unsent.bytes, "Results in ZeroMQ's queues.");
+	plain(out, "staging_bytes", snapshot->engine.buffer_bytes, "Pinned memory for batches.");
+	plain(out, "output_waiting", pipeline->awaiting != NULL, "1 while waiting for a consumer.");
+	header(out, "peers", "Open connections.");
+	labelled(out, "peers", "side", "input", pipeline->producers);
+	labelled(out, "peers", "side", "output", pipeline->consumers);
+	plain(out, "peers_refused_total", pipeline->refused_peers, "Handshakes that failed.");
+	header(out, "reloads_total", "Reloads tried.");
+	labelled(out, "reloads_total", "result", "ok", snapshot->reloads);
+	labelled(out, "reloads_total", "result", "refused", snapshot->failed_reloads);
+	plain(out, "healthy", snapshot->sickness == NULL, "1 while /healthz succeeds.");
+}
+
+static void write_label_value(FILE *out, const char *value)
+{
+	struct short_text printable = text_escape(value, strlen(value));
+	for (const char *at = printable.text; *at != '\0'; at++)
+		fprintf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+}
+
+void metrics_write(const struct snapshot *snapshot, FILE *out)
+{
+	header(out, "info", "What is running.");
+	fprintf(out, "structpipe_info{version=\"%s\",backend=\"%s\",transform=\"",
+		STRUCTPIPE_VERSION, snapshot->engine.backend);
+	write_label_value(out, snapshot->transform);
+	fputs("\"} 1\n", out);
+	write_accounting(out, &snapshot->pipeline.counters);
+	write_times(out, snapshot);
+	write_state(out, snapshot);
+}

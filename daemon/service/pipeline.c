@@ -1,0 +1,324 @@
+#include "service/pipeline.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/handle.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "service/delivery.h"
+#include "service/rejects.h"
+#include "service/request.h"
+
+/* Bytes alone would admit millions of tiny messages, each holding on to a receive buffer. */
+#define MAX_HELD_MESSAGES 8192
+/* For each turn of the loop, so that signals, timers and the other direction get theirs. */
+#define BURST 256
+#define DANGEROUS_QUEUE_BYTES GIB
+
+struct pipeline {
+	uv_loop_t *loop;
+	const struct settings *settings;
+	struct engine *engine;
+	struct network network;
+	struct buffer_pool *buffers;
+	struct delivery_queue delivery;
+	struct rejects *rejects; /* Or NULL. */
+	uv_prepare_t *pump;
+	uv_idle_t *keep_awake;
+	bool reading;
+
+	struct request *requests; /* All that can be held. */
+	size_t requests_used;
+	STAILQ_HEAD(, request) spares;
+
+	struct pipeline_state state;
+	struct log_limit reject_logs[REJECT_REASON_COUNT];
+	size_t largest_in, largest_out; /* Messages, in bytes. */
+	bool warned_in, warned_out;
+};
+
+static void charge(struct pipeline *pipeline, struct request *request)
+{
+	pipeline->state.held_bytes -= request->footprint;
+	request->footprint = message_footprint(&request->message);
+	pipeline->state.held_bytes += request->footprint;
+}
+
+static void release(void *context, struct request *request, size_t records)
+{
+	struct pipeline *pipeline = context;
+	pipeline->state.held_messages--;
+	pipeline->state.held_records -= records;
+	pipeline->state.held_bytes -= request->footprint;
+	request->footprint = 0;
+	request_clear(request);
+	STAILQ_INSERT_HEAD(&pipeline->spares, request, link);
+}
+
+static void reject(struct pipeline *pipeline, struct request *request, enum reject_reason reason,
+		   const char *cause)
+{
+	struct message *message = &request->message;
+	pipeline->state.counters.rejected[reason]++;
+	log_limited(&pipeline->reject_logs[reason], "rejected a message: %s", cause);
+	if (pipeline->rejects != NULL && message->payload != MESSAGE_NO_FRAME)
+		rejects_keep(pipeline->rejects, &message->frames[message->payload],
+			     counters_reject_name(reason));
+	request_reject(request, pipeline->buffers, cause);
+}
+
+static void reject_for_fault(struct pipeline *pipeline, struct request *request)
+{
+	const struct job *job = &request->job;
+	enum reject_reason reason = REJECT_TRANSFORM_FAULT;
+	enum drop_reason drop = DROP_TRANSFORM_FAULT;
+	if (job->fault == GUARD_TIMEOUT) {
+		reason = REJECT_TRANSFORM_TIMEOUT;
+		drop = DROP_TRANSFORM_TIMEOUT;
+	} else if (job->fault == JOB_GPU_FAULT) {
+		reason = REJECT_GPU_FAULT;
+		drop = DROP_GPU_FAULT;
+	}
+	pipeline->state.counters.dropped[drop] += job->count;
+	pipeline->state.held_records -= job->count;
+	char *cause = memory_printf("the transform %s (%zu records)",
+				    job_describe_fault(job->fault), job->count);
+	reject(pipeline, request, reason, cause);
+	free(cause);
+}
+
+static void on_job_done(void *context, struct job *job)
+{
+	struct pipeline *pipeline = context;
+	struct request *request = CONTAINER_OF(job, struct request, job);
+	if (job->fault != 0) {
+		reject_for_fault(pipeline, request);
+	} else if (request->rejection == NULL) {
+		request_settle(request, engine_transform(pipeline->engine));
+		pipeline->state.counters.records_filtered += job->count - job->kept;
+		pipeline->state.held_records -= job->count - job->kept;
+	}
+
+	struct request *last = pipeline->delivery.last;
+	if (pipeline->settings->output.coalesce && last != NULL &&
+	    request_merge(last, request, pipeline->buffers)) {
+		release(pipeline, request, 0);
+		charge(pipeline, last);
+		return;
+	}
+	charge(pipeline, request);
+	pipeline->largest_out = MAX(pipeline->largest_out, request->footprint);
+	delivery_add(&pipeline->delivery, request);
+}
+
+static void admit(struct pipeline *pipeline, struct request *request)
+{
+	struct pipeline_state *state = &pipeline->state;
+	pipeline->largest_in = MAX(pipeline->largest_in, message_footprint(&request->message));
+	enum reject_reason reason;
+	struct error error;
+	if (request_prepare(request, engine_transform(pipeline->engine), &pipeline->settings->input,
+			    pipeline->buffers, &reason, &error) != 0)
+		reject(pipeline, request, reason, error.text);
+	state->counters.messages_in++;
+	state->counters.records_in += request->job.count;
+	state->held_messages++;
+	state->held_records += request->job.count;
+	charge(pipeline, request);
+	engine_submit(pipeline->engine, &request->job);
+}
+
+static bool has_room(const struct pipeline *pipeline)
+{
+	return pipeline->reading && pipeline->state.held_messages < MAX_HELD_MESSAGES &&
+	       pipeline->state.held_bytes < pipeline->settings->engine.buffer;
+}
+
+static bool read_burst(struct pipeline *pipeline, uint64_t now)
+{
+	size_t count = 0;
+	for (; count < BURST && has_room(pipeline); count++) {
+		if (STAILQ_EMPTY(&pipeline->spares)) {
+			struct request *fresh = &pipeline->requests[pipeline->requests_used++];
+			STAILQ_INSERT_HEAD(&pipeline->spares, fresh, link);
+		}
+		struct request *request = STAILQ_FIRST(&pipeline->spares);
+		if (!message_receive(&request->message, &pipeline->network.input,
+				     &pipeline->settings->input))
+			break;
+		STAILQ_REMOVE_HEAD(&pipeline->spares, link);
+		request->admitted_at = pipeline->state.last_input_at = now;
+		admit(pipeline, request);
+	}
+	return count > 0;
+}
+
+static void stay_awake(uv_idle_t *idle UNUSED)
+{
+}
+
+/* Runs just before the loop would sleep; every other handle only wakes it. */
+static void on_pump(uv_prepare_t *pump)
+{
+	struct pipeline *pipeline = pump->data;
+	uint64_t start = clock_now();
+	buffer_pool_collect(pipeline->buffers, false);
+	bool worked = delivery_send(&pipeline->delivery, BURST, start);
+	if (read_burst(pipeline, start)) {
+		engine_flush(pipeline->engine);
+		worked = true;
+	}
+
+	bool more = delivery_ready(&pipeline->delivery);
+	more |= (channel_events(&pipeline->network.input) & ZMQ_POLLIN) && has_room(pipeline);
+	if (more)
+		uv_idle_start(pipeline->keep_awake, stay_awake);
+	else
+		uv_idle_stop(pipeline->keep_awake);
+	if (worked)
+		pipeline->state.counters.loop_busy_ns += clock_now() - start;
+}
+
+int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct transform *transform,
+		    struct pipeline **created, struct error *error)
+{
+	struct pipeline *pipeline = memory_alloc(1, sizeof(*pipeline));
+	pipeline->loop = loop;
+	pipeline->settings = settings;
+	pipeline->buffers = buffer_pool_create(loop);
+	pipeline->requests = memory_alloc(MAX_HELD_MESSAGES, sizeof(*pipeline->requests));
+	STAILQ_INIT(&pipeline->spares);
+	const struct engine_config config = {
+		.loop = loop,
+		.settings = settings,
+		.job_params = settings->input.params_frame != SETTING_NO_FRAME,
+		.job_done = on_job_done,
+		.context = pipeline,
+	};
+	int rc = engine_create(&config, transform, &pipeline->engine, error);
+	if (rc == 0 && settings->rejects_directory.value != NULL)
+		rc = rejects_create(loop, settings, &pipeline->rejects, error);
+	if (rc == 0)
+		*created = pipeline;
+	else
+		pipeline_destroy(pipeline);
+	return rc;
+}
+
+int pipeline_open(struct pipeline *pipeline, struct error *error)
+{
+	int rc = network_init(&pipeline->network, pipeline->loop, pipeline->settings, error);
+	if (rc != 0)
+		return rc;
+	pipeline->delivery = (struct delivery_queue){
+		.buffers = pipeline->buffers,
+		.counters = &pipeline->state.counters,
+		.release = release,
+		.context = pipeline,
+	};
+	delivery_init(&pipeline->delivery, pipeline->loop, &pipeline->network, pipeline->settings);
+	pipeline->reading = true;
+	pipeline->keep_awake = handle_idle(pipeline->loop, pipeline);
+	pipeline->pump = handle_prepare(pipeline->loop, on_pump, pipeline);
+	return 0;
+}
+
+void pipeline_stop_reading(struct pipeline *pipeline)
+{
+	pipeline->reading = false;
+	if (pipeline->network.results != &pipeline->network.input)
+		channel_close(&pipeline->network.input);
+}
+
+bool pipeline_end(struct pipeline *pipeline)
+{
+	return pipeline->state.held_messages == 0 && delivery_end(&pipeline->delivery);
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+	handle_close(pipeline->pump);
+	handle_close(pipeline->keep_awake);
+	pipeline->pump = NULL;
+	pipeline->keep_awake = NULL;
+	network_close(&pipeline->network);
+}
+
+void pipeline_flush_rejects(struct pipeline *pipeline)
+{
+	rejects_flush(pipeline->rejects);
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+	if (pipeline == NULL)
+		return;
+	pipeline_close(pipeline);
+	engine_destroy(pipeline->engine);
+	for (size_t i = 0; i < pipeline->requests_used; i++) {
+		request_clear(&pipeline->requests[i]);
+		message_finish(&pipeline->requests[i].message);
+	}
+	free(pipeline->requests);
+	delivery_finish(&pipeline->delivery);
+	network_finish(&pipeline->network);
+	buffer_pool_destroy(pipeline->buffers);
+	rejects_destroy(pipeline->rejects);
+	free(pipeline);
+}
+
+struct engine *pipeline_engine(struct pipeline *pipeline)
+{
+	return pipeline->engine;
+}
+
+struct network *pipeline_network(struct pipeline *pipeline)
+{
+	return &pipeline->network;
+}
+
+struct pipeline_state pipeline_state(struct pipeline *pipeline)
+{
+	const struct network *network = &pipeline->network;
+	delivery_count_wait(&pipeline->delivery, clock_now());
+	struct pipeline_state state = pipeline->state;
+	state.unsent = buffer_pool_collect(pipeline->buffers, false);
+	state.awaiting = pipeline->delivery.awaiting;
+	state.producers = peers_counts(network->input.peers)->connected;
+	state.consumers = peers_counts(network->results->peers)->connected;
+	state.refused_peers = peers_counts(network->input.peers)->refused;
+	if (network->results != &network->input)
+		state.refused_peers += peers_counts(network->output.peers)->refused;
+	return state;
+}
+
+/* ZeroMQ's queues count messages, so what they can hold is known only once sizes are. */
+static bool warn_of_queue(const struct channel *channel, int queue, size_t message_bytes)
+{
+	size_t peers = MAX(peers_counts(channel->peers)->connected, 1);
+	size_t worst = peers * (size_t)queue * message_bytes;
+	if (worst <= DANGEROUS_QUEUE_BYTES)
+		return false;
+	log_warning(
+		"with messages of %s and %zu peer%s, %s.queue = %d lets ZeroMQ hold %s when the "
+		"stream backs up; lower it",
+		text_size(message_bytes).text, peers, peers == 1 ? "" : "s", channel->side, queue,
+		text_size(worst).text);
+	return true;
+}
+
+void pipeline_review(struct pipeline *pipeline)
+{
+	const struct settings *settings = pipeline->settings;
+	delivery_review(&pipeline->delivery);
+	if (!pipeline->warned_in)
+		pipeline->warned_in =
+			warn_of_queue(&pipeline->network.input, settings->input.socket.queue,
+				      pipeline->largest_in);
+	if (!pipeline->warned_out && settings->output.when_full == WHEN_FULL_DROP)
+		pipeline->warned_out =
+			warn_of_queue(&pipeline->network.output, settings->output.socket.queue,
+				      pipeline->largest_out);
+}

@@ -1,0 +1,30 @@
+/* Reads the settings and compiles the transform again, off the loop, and then switches the engine
+ * over between two messages. Any error leaves everything as it was. Loop thread only. */
+#pragma once
+
+#include <stdint.h>
+#include <uv.h>
+
+#include "base/settings.h"
+#include "engine/engine.h"
+
+struct reloader;
+
+struct reloader_config {
+	uv_loop_t *loop;
+	const struct settings_source *source;
+	const struct settings *running;
+	struct engine *engine;
+	/* failure is NULL or the cause. */
+	void (*done)(void *context, uint64_t number, const char *failure);
+	void *context;
+};
+
+struct reloader *reloader_create(const struct reloader_config *config);
+
+/* Runs the loop until a reload under way has ended. */
+void reloader_destroy(struct reloader *reloader);
+
+/* Returns the number of the reload that will see the files as they are now. Requests made during
+ * one reload share the next. */
+uint64_t reloader_request(struct reloader *reloader);
