@@ -116,12 +116,18 @@ struct engine_settings {
 	size_t buffer;
 };
 
+struct shared_memory_settings {
+	int max_regions;
+	size_t max_size;
+};
+
 struct settings {
 	char *file; /* Absolute; NULL without one. */
 	struct input_settings input;
 	struct output_settings output;
 	struct transform_settings transform;
 	struct engine_settings engine;
+	struct shared_memory_settings shared_memory;
 	struct setting_text metrics_listen;
 	struct setting_text rejects_directory;
 	size_t rejects_max_size;

@@ -77,6 +77,9 @@ const struct settings_key settings_keys[] = {
 	KEY(engine, max_delay, engine.max_delay, DURATION, "0ms", .range = {0, 60 * NS_PER_S}),
 	KEY(engine, buffer, engine.buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB}),
 
+	KEY(shared_memory, max_regions, shared_memory.max_regions, COUNT, "64", .range = {0, 4096}),
+	KEY(shared_memory, max_size, shared_memory.max_size, SIZE, "4GiB",
+	    .range = {0, 1024 * GIB}),
 	KEY(metrics, listen, metrics_listen, TEXT, NULL),
 	KEY(rejects, directory, rejects_directory, PATH, NULL),
 	KEY(rejects, max_size, rejects_max_size, SIZE, "1GiB", .range = {KIB, 1024 * GIB}),
