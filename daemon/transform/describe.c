@@ -1,8 +1,11 @@
 /* transform_describe: the layouts as tables. */
 #include "transform/describe.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "transform/fingerprint.h"
 
 #define NAME_WIDTH 24
 #define TYPE_WIDTH 20
@@ -112,6 +115,7 @@ static void print_layout(const char *role, const struct layout *layout, const vo
 		print_row(&table, &whole, "(the record)", 0);
 	print_members(&table, whole, layout->field_count == 0 ? 2 : 0);
 
+	fprintf(out, "  fingerprint 0x%016" PRIx64 "\n", layout_fingerprint(layout));
 	json_t *dtype = layout_numpy_dtype(layout);
 	fputs("  np.dtype(", out);
 	print_python(dtype, out);

@@ -1,10 +1,12 @@
 /* transform_describe_json and layout_numpy_dtype: the layouts for other programs. */
 #include "transform/describe.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "transform/fingerprint.h"
 #include "transform/writer.h"
 
 static json_t *json_size(size_t size)
@@ -183,6 +185,8 @@ static json_t *describe_record(const struct layout *layout)
 		json_object_set_new(record, "fields", json_array());
 	}
 	json_object_set_new(record, "dtype", layout_numpy_dtype(layout));
+	json_object_set_new(record, "fingerprint",
+			    json_sprintf("%016" PRIx64, layout_fingerprint(layout)));
 	return record;
 }
 

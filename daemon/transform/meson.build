@@ -1,4 +1,6 @@
-transform_deps = [base, jansson, dependency('libdw'), dependency('libelf'), cc.find_library('dl')]
+transform_deps = [
+  base, proto, jansson, dependency('libdw'), dependency('libelf'), cc.find_library('dl'),
+]
 transform = declare_dependency(
   link_with: static_library(
     'transform',
@@ -11,6 +13,7 @@ transform = declare_dependency(
       'debug_info.c',
       'describe.c',
       'describe_json.c',
+      'fingerprint.c',
       'glue.c',
       'gpu.c',
       'headers.c',
