@@ -173,6 +173,10 @@ class Daemon:
         """Ends the daemon, and fails if it crashed or a sanitizer spoke."""
         for socket in self.sockets:
             socket.close(0)
+        if WRAPPER and self.process.poll() is None:
+            # The wrapper has to outlive the daemon to give its verdict.
+            os.kill(self.status()["pid"], signal.SIGTERM)
+            self.wait_for_log("SUMMARY: ")
         try:
             for _ in range(2):
                 if self.process.poll() is None:
