@@ -7,13 +7,8 @@ int main(int argc, char **argv)
 {
 	/* In the order of --help. */
 	static const struct cli_command *const commands[] = {
-		&command_serve,
-		&command_check,
-		&command_describe,
-		&command_status,
-		&command_reload,
-		&command_keygen,
-		NULL,
+		&command_serve,  &command_check, &command_describe, &command_status,
+		&command_reload, &command_bench, &command_keygen,   NULL,
 	};
 	memory_keep_large_blocks();
 	/* A reader that has gone, or a file size limit, is an error to report. */

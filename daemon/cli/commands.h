@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 
+extern const struct cli_command command_bench;
 extern const struct cli_command command_check;
 extern const struct cli_command command_describe;
 extern const struct cli_command command_keygen;

@@ -1,5 +1,6 @@
 cli_sources = files(
   'ask.c',
+  'bench.c',
   'check.c',
   'cli.c',
   'describe.c',
@@ -10,4 +11,4 @@ cli_sources = files(
   'serve.c',
   'status.c',
 )
-cli_deps = [service]
+cli_deps = [measure]

@@ -1,0 +1,127 @@
+#include "measure/stages.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "engine/stream_copy.h"
+
+#define JOB_COUNT 8
+#define COPY_BYTES MIB
+
+struct copier {
+	pthread_t thread;
+	const unsigned char *from;
+	size_t size;
+	unsigned char *to; /* COPY_BYTES. */
+	uint64_t duration;
+	double bytes_per_second;
+};
+
+static void *run_copier(void *argument)
+{
+	struct copier *copier = argument;
+	memset(copier->to, 0, COPY_BYTES);
+	uint64_t start = clock_now();
+	uint64_t elapsed = 0;
+	size_t copied = 0;
+	do {
+		size_t at = copied % copier->size;
+		size_t size = MIN(COPY_BYTES, copier->size - at);
+		stream_copy(copier->to, copier->from + at, size);
+		copied += size;
+	} while ((elapsed = clock_now() - start) < copier->duration);
+	copier->bytes_per_second = (double)copied / clock_seconds(elapsed);
+	return NULL;
+}
+
+int stages_copy(const struct workload *workload, size_t threads, uint64_t duration, double *rate,
+		struct error *error)
+{
+	size_t share = MAX(workload->count * workload->in_size / threads, 1);
+	unsigned char *targets = memory_map(threads * COPY_BYTES);
+	if (targets == NULL)
+		return error_set(error, ENOMEM, "no memory to copy into");
+	struct copier *copiers = memory_alloc(threads, sizeof(*copiers));
+	for (size_t i = 0; i < threads; i++) {
+		copiers[i] = (struct copier){
+			.from = workload->in + (share > 1 ? i * share : 0),
+			.size = share,
+			.to = targets + i * COPY_BYTES,
+			.duration = duration,
+		};
+		REQUIRE(pthread_create(&copiers[i].thread, NULL, run_copier, &copiers[i]) == 0);
+	}
+	*rate = 0;
+	for (size_t i = 0; i < threads; i++) {
+		pthread_join(copiers[i].thread, NULL);
+		*rate += copiers[i].bytes_per_second / (double)workload->in_size;
+	}
+	free(copiers);
+	memory_unmap(targets, threads * COPY_BYTES);
+	return 0;
+}
+
+/* Each job goes round until the time is up, and at least once. The clock covers filling and
+ * emptying the engine, so the rate errs on the low side. */
+static int cycle(struct runner *runner, struct job *jobs, uint64_t duration, double *rate,
+		 struct error *error)
+{
+	uint64_t start = clock_now();
+	for (size_t i = 0; i < JOB_COUNT; i++)
+		runner_submit(runner, &jobs[i]);
+	size_t records = 0;
+	int rc = 0;
+	for (struct job *job; (job = runner_wait(runner)) != NULL;) {
+		records += job->count;
+		if (rc == 0)
+			rc = runner_check(job, error);
+		if (rc == 0 && clock_now() - start < duration)
+			runner_submit(runner, job);
+	}
+	*rate = (double)records / clock_seconds(clock_now() - start);
+	return rc;
+}
+
+static int run_jobs(struct runner *runner, struct workload *workload, bool pinned,
+		    uint64_t duration, double *rate, struct error *error)
+{
+	struct job jobs[JOB_COUNT];
+	/* A multiple of 16 records keeps every job aligned. */
+	size_t share = howmany(workload->count, JOB_COUNT);
+	share = share > 256 ? roundup(share, 16) : share;
+	for (size_t i = 0; i < JOB_COUNT; i++) {
+		size_t first = MIN(i * share, workload->count);
+		jobs[i] = (struct job){
+			.in = workload->in + first * workload->in_size,
+			.out = workload->out + first * workload->out_size,
+			.keep = workload->keep + first,
+			.count = MIN(share, workload->count - first),
+			.pinned = pinned,
+		};
+	}
+	int rc = cycle(runner, jobs, 0, rate, error); /* To warm up. */
+	memset(workload->out, 0xff, workload->count * workload->out_size);
+	return rc != 0 ? rc : cycle(runner, jobs, duration, rate, error);
+}
+
+int stages_engine(struct runner *runner, struct workload *workload, bool pinned, uint64_t duration,
+		  double *rate, struct error *error)
+{
+	if (!pinned)
+		return run_jobs(runner, workload, false, duration, rate, error);
+	struct engine *engine = runner_engine(runner);
+	int rc = engine_pin(engine, workload->in, workload->count * workload->in_size, error);
+	if (rc != 0)
+		return rc;
+	rc = engine_pin(engine, workload->out, workload->count * workload->out_size, error);
+	if (rc == 0) {
+		rc = run_jobs(runner, workload, true, duration, rate, error);
+		engine_unpin(engine, workload->out);
+	}
+	engine_unpin(engine, workload->in);
+	return rc;
+}
