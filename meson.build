@@ -69,6 +69,10 @@ structpipe = executable(
   dependencies: cli_deps,
   install: true,
 )
+
+settings_dir = get_option('prefix') / get_option('sysconfdir') / 'structpipe'
+subdir('systemd')
+subdir('packaging')
 subdir('tests')
 
 summary({'CUDA back end': have_cuda}, bool_yn: true)

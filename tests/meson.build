@@ -4,4 +4,5 @@ if criterion.found()
 endif
 if not get_option('tests').disabled()
   subdir('bench')
+  subdir('fuzz')
 endif
