@@ -90,6 +90,7 @@ def test_stopping_delivers_what_was_accepted(connect):
     process = Path("/proc", show("structpipe", "MainPID"))
     assert process.owner() == "structpipe"
     assert re.search(r"(?m)^Seccomp:\s+2$", (process / "status").read_text())
+    assert re.search(r"(?m)^(\S+ ){4}/ ro,", (process / "mountinfo").read_text())
     assert list(Path("/var/cache/structpipe").glob("*.compiled"))
 
     records = particles(1000)

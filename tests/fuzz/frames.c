@@ -1,39 +1,56 @@
-/* The input as a series of frames, each after one byte that gives its size. */
+/* The input as one frame. Whatever decodes must encode to the same bytes. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "fuzz.h"
-#include "proto/tracker.h"
 #include "proto/wire.h"
 
-static void read_sequence(struct tracker *tracker, const uint8_t *frame, size_t size)
+/* Returns the size. */
+static size_t encode(struct wire_frame frame, uint8_t *bytes)
 {
-	struct wire_sequence sequence;
-	if (!wire_decode_sequence(frame, size, &sequence))
-		return;
-	uint8_t again[WIRE_SEQUENCE_SIZE];
-	wire_encode_sequence(&sequence, again);
-	REQUIRE(size == sizeof(again) && memcmp(frame, again, size) == 0);
-
-	struct tracker_finding finding = tracker_note(tracker, &sequence, sequence.stream);
-	REQUIRE(finding.missing_messages <= sequence.messages);
-	REQUIRE(finding.missing_records <= sequence.records);
-	tracker_ended(tracker);
+	size_t size = WIRE_HEADER_SIZE;
+	wire_encode_header(frame.kind, bytes);
+	switch (frame.kind) {
+	case WIRE_SEQUENCE:
+	case WIRE_END:
+		wire_encode_sequence(&frame.sequence, bytes);
+		return WIRE_SEQUENCE_SIZE;
+	case WIRE_FINGERPRINT:
+		wire_encode_fingerprint(frame.fingerprint, bytes);
+		return WIRE_FINGERPRINT_SIZE;
+	case WIRE_REFERENCE:
+		wire_encode_reference(&frame.reference, bytes);
+		return WIRE_REFERENCE_SIZE;
+	case WIRE_PARAMS:
+		for (struct wire_patch patch; wire_next_patch(&frame.patches, &patch);)
+			size += wire_encode_patch(&patch, bytes + size);
+		break;
+	case WIRE_TAG:
+		memcpy(bytes + size, frame.tag.data, frame.tag.size);
+		size += frame.tag.size;
+		break;
+	case WIRE_LAYOUT_REQUEST:
+		break;
+	}
+	return size;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct tracker *tracker = tracker_create();
-	for (size_t at = 0; at < size;) {
-		size_t length = MIN(data[at], size - at - 1);
-		/* A block of its own, so that reading past the frame is seen, and unaligned. */
-		uint8_t *block = memory_alloc(1, 1 + length);
-		memcpy(block, data + at, 1 + length);
-		read_sequence(tracker, block + 1, length);
-		free(block);
-		at += 1 + length;
+	/* Small frames arrive unaligned. */
+	uint8_t *block = memory_alloc(1, 1 + size);
+	const uint8_t *bytes = memcpy(block + 1, data, size);
+	struct wire_frame frame;
+	enum wire_status status = wire_decode(bytes, size, &frame);
+	REQUIRE(wire_is_own(bytes, size) == (status != WIRE_FOREIGN));
+	if (status == WIRE_OK) {
+		uint8_t *again = memory_alloc(1, size);
+		REQUIRE(encode(frame, again) == size && memcmp(again, data, size) == 0);
+		free(again);
+	} else {
+		REQUIRE(wire_status_text(status)[0] != '\0');
 	}
-	tracker_destroy(tracker);
+	free(block);
 	return 0;
 }

@@ -5,6 +5,7 @@ foreach name, uses : {
   'frames': [proto],
   'npy_header': [],
   'settings': [],
+  'tracker': [proto],
 }
   fuzzers += executable(
     name,
