@@ -92,7 +92,7 @@ def main(section: str, version: str, folder: str, source: str) -> None:
     title, page = {"1": ("STRUCTPIPE", command_page), "5": ("STRUCTPIPE.CONF", settings_page)}[
         section
     ]
-    print(f'.TH {title} {section} "" "structpipe {version}"', ".nh", ".ad l", sep="\n")
+    print(f'.TH {title} {section} "" "structpipe {version}"', ".nr HY 0", ".nh", ".ad l", sep="\n")
     print(*page(source, folder), sep="\n")
 
 

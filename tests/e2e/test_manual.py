@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import BINARY, ROOT, run
 
 COMMANDS = re.findall(r"cli_command command_(\w+);", (ROOT / "daemon/cli/commands.h").read_text())
@@ -76,7 +77,10 @@ def test_every_command_is_completed(complete):
         (["--v"], ["--version"]),
         (["status", "--"], ["--config", "--help", "--json", "--set", "--watch"]),
         (["keygen", "-"], ["--help"]),
-        (["serve", "--set", "engine.b"], [f"engine.{k}=" for k in ("backend", "batch_size", "buffer")]),
+        (
+            ["serve", "--set", "engine.b"],
+            [f"engine.{k}=" for k in ("backend", "batch_size", "buffer")],
+        ),
         (["serve", "--set", "=", "log"], ["log.level="]),
         (["serve", "--set", "params."], []),
         (["serve", "-c", ""], []),

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import BINARY
 
 UNITS = {"structpipe.service": "structpipe", "structpipe@lidar.service": "%i"}

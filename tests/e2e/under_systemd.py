@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zmq
+
 from harness import PATIENCE, kinematics, particles, run, wait_for
 
 ETC = Path("/etc/structpipe")
@@ -187,7 +188,9 @@ def test_keys_come_from_credentials_that_only_root_can_read(ask):
     assert systemctl("reload", unit) == 0
     assert run("status", "-c", ETC / "keys.conf").returncode == 0
     server = (ETC / "server.pub").read_bytes().strip()
-    assert ask("keys", 4, curve_serverkey=server, curve_publickey=public, curve_secretkey=secret) == 8
+    assert (
+        ask("keys", 4, curve_serverkey=server, curve_publickey=public, curve_secretkey=secret) == 8
+    )
 
 
 def test_an_upgrade_restarts_what_runs_and_removal_stops_it(ask):

@@ -10,7 +10,7 @@ add() {
 
 from_clone() {
 	local test_args
-	read -ra test_args <<<"$TEST_ARGS"
+	read -ra test_args <<<"${TEST_ARGS:-}"
 	cd
 	git clone --quiet file:///work/structpipe.git
 	cd structpipe
