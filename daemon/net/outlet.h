@@ -12,7 +12,7 @@
 
 enum delivery {
 	DELIVERY_SENT,
-	/* Offer the same message again once the outlet is ready. */
+	/* Offer the same message again, unchanged, once the outlet is ready. */
 	DELIVERY_AWAITS_CONSUMER,
 	DELIVERY_AWAITS_ROOM,
 	/* Dropped. */

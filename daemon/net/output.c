@@ -8,7 +8,7 @@
 #include "net/sequencer.h"
 #include "net/subscriptions.h"
 
-/* What waited for a first subscriber waits this much longer, for its other topics to arrive. */
+/* For a first subscriber's other topics to arrive, or a departing one's to be cancelled. */
 #define SETTLE_MS 50
 
 struct output {
@@ -19,6 +19,8 @@ struct output {
 	bool pub, blocks;
 	struct subscriptions subscriptions;
 	uv_timer_t *settling;
+	/* subscriptions.added when the waiting message met a departing subscriber, or 0. */
+	uint64_t in_doubt_since;
 	struct sequencer *sequencer; /* Or NULL. */
 	size_t ended_streams;
 };
@@ -60,30 +62,48 @@ static bool is_full(struct output *output)
 	       buffer_pool_collect(output->buffers, true).bytes >= limit;
 }
 
-static bool is_wanted(const struct output *output, struct message *message)
+static bool is_wanted(const struct output *output, struct message *message,
+		      const struct extra_frame *extra, uint64_t since)
 {
+	const struct subscriptions *wishes = &output->subscriptions;
+	if (extra != NULL && extra->index == 0)
+		return subscriptions_match(wishes, extra->bytes, extra->size, since);
 	if (message->payload == 0 || message->count == 1)
-		return subscriptions_match(&output->subscriptions, buffer_bytes(message->result),
-					   message->result->size);
-	return subscriptions_match(&output->subscriptions, zmq_msg_data(&message->frames[0]),
-				   zmq_msg_size(&message->frames[0]));
+		return subscriptions_match(wishes, buffer_bytes(message->result),
+					   message->result->size, since);
+	return subscriptions_match(wishes, zmq_msg_data(&message->frames[0]),
+				   zmq_msg_size(&message->frames[0]), since);
 }
 
-/* A send looks at the socket's news only now and then, so a refusal may be out of date. */
+/* A send seems to have reached nobody also if one subscriber refused it and the I/O threads had
+ * already finished with it for the others. Sending it again would give those a duplicate, so that
+ * is done only when every subscription that matches is newer than the attempt. */
 static enum delivery publish(struct output *output, struct message *message,
 			     const struct extra_frame *extra)
 {
-	if (message_send(message, output->channel, extra) == 0)
+	uint64_t since = output->in_doubt_since;
+	output->in_doubt_since = 0;
+	if (since > 0 && is_wanted(output, message, extra, since) &&
+	    peers_counts(output->channel->peers)->connected > 0)
 		return DELIVERY_SENT;
-	read_subscriptions(output);
-	if (!has_consumer(output))
-		return output->blocks ? DELIVERY_AWAITS_CONSUMER : DELIVERY_NO_CONSUMER;
-	if (!is_wanted(output, message))
-		return DELIVERY_UNWANTED;
-	if (message_send(message, output->channel, extra) == 0)
-		return DELIVERY_SENT;
-	/* With no high-water mark, the subscriber must be leaving; its cancellation follows. */
-	return output->blocks ? DELIVERY_AWAITS_CONSUMER : DELIVERY_CONSUMER_FULL;
+	do {
+		since = output->subscriptions.added;
+		if (message_send(message, output->channel, extra) == 0)
+			return DELIVERY_SENT;
+		read_subscriptions(output);
+		if (!has_consumer(output))
+			return output->blocks ? DELIVERY_AWAITS_CONSUMER : DELIVERY_NO_CONSUMER;
+		if (!is_wanted(output, message, extra, output->subscriptions.added))
+			return DELIVERY_UNWANTED;
+	} while (!is_wanted(output, message, extra, since));
+	if (!output->blocks)
+		return DELIVERY_CONSUMER_FULL;
+
+	/* With no high-water mark, only a departing subscriber refuses. If the subscription
+	 * outlasts it, another had it too, and has the message. */
+	output->in_doubt_since = since;
+	uv_timer_start(output->settling, on_settled, SETTLE_MS, 0);
+	return DELIVERY_AWAITS_CONSUMER;
 }
 
 static enum delivery push(struct output *output, struct message *message,
@@ -108,9 +128,11 @@ static enum delivery deliver(struct output *output, struct message *message,
 	return output->pub ? publish(output, message, extra) : push(output, message, extra);
 }
 
+/* The frame goes where it leaves the payload at the position that the settings give it. */
 static enum delivery deliver_numbered(struct output *output, struct message *message,
-				      const struct wire_sequence *sequence, int index)
+				      const struct wire_sequence *sequence)
 {
+	int index = message->count - (output->settings->input.payload_frame == SETTING_LAST_FRAME);
 	uint8_t frame[WIRE_SEQUENCE_SIZE];
 	wire_encode_sequence(sequence, frame);
 	return deliver(output, message, &(struct extra_frame){frame, sizeof(frame), index});
@@ -133,12 +155,9 @@ static enum delivery output_send(struct outlet *self, struct message *message)
 	if (output->sequencer == NULL)
 		return deliver(output, message, NULL);
 
-	/* The frame goes where it leaves the payload at the position that the settings give it. */
-	bool payload_last = output->settings->input.payload_frame == SETTING_LAST_FRAME;
 	struct wire_sequence *next = &stream_of(output, message)->next;
 	size_t records = message->result->records;
-	enum delivery delivery =
-		deliver_numbered(output, message, next, message->count - payload_last);
+	enum delivery delivery = deliver_numbered(output, message, next);
 	if (delivery != DELIVERY_AWAITS_CONSUMER && delivery != DELIVERY_AWAITS_ROOM) {
 		next->messages++;
 		next->records += records;
@@ -178,11 +197,12 @@ static bool output_end(struct outlet *self)
 		REQUIRE(message.result != NULL);
 		if (stream->entry.key_size > 0)
 			message_append(&message, stream->entry.key, stream->entry.key_size);
+		while (message.count < output->settings->input.payload_frame)
+			message_append(&message, "", 0);
 		message.payload = message.count;
 		message_append(&message, "", 0);
 		stream->next.kind = WIRE_END;
-		enum delivery delivery =
-			deliver_numbered(output, &message, &stream->next, message.payload);
+		enum delivery delivery = deliver_numbered(output, &message, &stream->next);
 		message_finish(&message);
 		if (delivery != DELIVERY_SENT && delivery != DELIVERY_UNWANTED)
 			return false;

@@ -8,6 +8,11 @@
 
 #define MAX_CHANGES_PER_READ 4096
 
+struct prefix {
+	struct table_entry entry;
+	uint64_t number;
+};
+
 /* A set rather than a count, because libzmq also passes on cancellations of unknown prefixes. */
 static void apply(struct subscriptions *subscriptions, const unsigned char *change, size_t size)
 {
@@ -15,8 +20,10 @@ static void apply(struct subscriptions *subscriptions, const unsigned char *chan
 		return;
 	struct table_entry *entry = table_find(&subscriptions->prefixes, change + 1, size - 1);
 	if (change[0] == 1 && entry == NULL) {
-		entry = memory_alloc(1, sizeof(*entry) + size);
-		entry->key = memcpy(entry + 1, change + 1, size - 1);
+		struct prefix *prefix = memory_alloc(1, sizeof(*prefix) + size);
+		prefix->number = subscriptions->added++;
+		entry = &prefix->entry;
+		entry->key = memcpy(prefix + 1, change + 1, size - 1);
 		entry->key_size = size - 1;
 		table_insert(&subscriptions->prefixes, entry);
 		subscriptions->longest = MAX(subscriptions->longest, entry->key_size);
@@ -38,10 +45,12 @@ void subscriptions_read(struct subscriptions *subscriptions, struct channel *cha
 	zmq_msg_close(&frame);
 }
 
-bool subscriptions_match(const struct subscriptions *subscriptions, const void *topic, size_t size)
+bool subscriptions_match(const struct subscriptions *subscriptions, const void *topic, size_t size,
+			 uint64_t since)
 {
 	for (size_t length = 0; length <= MIN(size, subscriptions->longest); length++) {
-		if (table_find(&subscriptions->prefixes, topic, length) != NULL)
+		struct table_entry *entry = table_find(&subscriptions->prefixes, topic, length);
+		if (entry != NULL && CONTAINER_OF(entry, struct prefix, entry)->number < since)
 			return true;
 	}
 	return false;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/table.h"
 #include "net/channel.h"
@@ -10,10 +11,14 @@
 struct subscriptions {
 	struct table prefixes;
 	size_t longest; /* No prefix is longer. */
+	uint64_t added; /* How many prefixes there have been. */
 };
 
 /* Applies the subscriptions and cancellations that are waiting on the channel. */
 void subscriptions_read(struct subscriptions *subscriptions, struct channel *channel);
 
-bool subscriptions_match(const struct subscriptions *subscriptions, const void *topic, size_t size);
+/* Whether a prefix matches that has been there ever since added had the value since. */
+bool subscriptions_match(const struct subscriptions *subscriptions, const void *topic, size_t size,
+			 uint64_t since);
+
 void subscriptions_finish(struct subscriptions *subscriptions);

@@ -17,7 +17,7 @@ static const struct {
 				     "their client has left input.client_buffer of replies unread"},
 };
 
-/* libzmq does not say whose queue a buffer is in, so with several consumers this is a bound. */
+/* libzmq does not say whose queue a buffer is in, so with several consumers this is too many. */
 static void on_consumer_left(void *context)
 {
 	struct delivery_queue *queue = context;
@@ -25,9 +25,10 @@ static void on_consumer_left(void *context)
 	if (records == 0)
 		return;
 	queue->counters->records_stranded += records;
-	log_limited(&queue->leave_log,
-		    "a consumer left, and up to %zu records that were queued for it are lost",
-		    records);
+	log_limited(
+		&queue->leave_log,
+		"a consumer left with %zu records in ZeroMQ's queues; its share of them is lost",
+		records);
 }
 
 void delivery_init(struct delivery_queue *queue, uv_loop_t *loop, struct network *network,
@@ -111,13 +112,13 @@ bool delivery_send(struct delivery_queue *queue, size_t most, uint64_t now)
 	for (struct request *request; count < most && (request = STAILQ_FIRST(&queue->requests));
 	     count++) {
 		size_t records = request->message.result->records;
+		if (request == queue->last)
+			queue->last = NULL;
 		if (!offer(queue, request, now))
 			break;
 		if (queue->awaiting != NULL)
 			end_wait(queue, now);
 		STAILQ_REMOVE_HEAD(&queue->requests, link);
-		if (request == queue->last)
-			queue->last = NULL;
 		queue->release(queue->context, request, records);
 	}
 	return count > 0;

@@ -20,7 +20,7 @@ struct delivery_queue {
 	void *context;
 
 	/* For the owner to read. */
-	struct request *last; /* Or NULL when the queue is empty. */
+	struct request *last; /* NULL if there is none, or if it has been offered. */
 	const char *awaiting; /* What the first request is waiting for, or NULL. */
 
 	struct outlet *outlet;
