@@ -19,6 +19,7 @@
 
 #define OPENED (ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED)
 #define REFUSED (ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+#define ABANDONED ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
 struct peer {
 	int fd;      /* libzmq's, which it may close at any time. */
@@ -36,6 +37,7 @@ struct peers {
 	struct peer_counts counts;
 	int listener;
 	bool holding;
+	bool handshake_failed; /* That was the last event, so its disconnection is the next. */
 	void (*left)(void *context);
 	void *context;
 	struct log_limit limit;
@@ -84,10 +86,12 @@ static void on_disconnected(struct peers *peers, int fd)
 	for (size_t i = 0; i < peers->counts.connected; i++) {
 		if (peers->list[i].fd != fd)
 			continue;
-		peers->counts.cut_off += left_data_unread(&peers->list[i]);
+		/* A port probe or a refused key was sent no results, and so has lost none. */
+		bool served = !peers->handshake_failed;
+		peers->counts.cut_off += served && left_data_unread(&peers->list[i]);
 		remove_peer(peers, &peers->list[i]);
 		log_debug("%s: a peer left; %zu remain", peers->side, peers->counts.connected);
-		if (peers->left != NULL)
+		if (served && peers->left != NULL)
 			peers->left(peers->context);
 		return;
 	}
@@ -102,7 +106,7 @@ static void on_event(struct peers *peers, unsigned event, int value)
 		on_disconnected(peers, value);
 	} else if (event == ZMQ_EVENT_LISTENING) {
 		peers->listener = value;
-	} else {
+	} else if (event & REFUSED) {
 		peers->counts.refused++;
 		if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL)
 			log_limited(&peers->limit,
@@ -110,6 +114,7 @@ static void on_event(struct peers *peers, unsigned event, int value)
 				    "do both sides use CURVE, with the right server key?",
 				    peers->side, (unsigned)value);
 	}
+	peers->handshake_failed = event & (REFUSED | ABANDONED);
 }
 
 static void read_events(struct peers *peers)
@@ -142,7 +147,7 @@ struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const c
 	char address[64];
 	snprintf(address, sizeof(address), "inproc://monitor.%s", side);
 	REQUIRE(zmq_socket_monitor(socket, address,
-				   OPENED | REFUSED | ZMQ_EVENT_DISCONNECTED |
+				   OPENED | REFUSED | ABANDONED | ZMQ_EVENT_DISCONNECTED |
 					   ZMQ_EVENT_LISTENING) == 0);
 	peers->monitor = zmq_util_socket(context, ZMQ_PAIR);
 	/* A full monitor would freeze the I/O thread that reports to it. */

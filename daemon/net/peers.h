@@ -23,7 +23,7 @@ struct peer_counts {
 struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const char *side);
 void peers_destroy(struct peers *peers);
 
-/* Calls left whenever a peer goes. */
+/* Calls left whenever a peer goes that got through its handshake. */
 void peers_on_leave(struct peers *peers, void (*left)(void *context), void *context);
 
 const struct peer_counts *peers_counts(const struct peers *peers);

@@ -28,6 +28,7 @@ struct drain {
 	enum phase phase;
 	uint64_t began, reading_deadline, deadline;
 	unsigned flushed_ticks;
+	uint64_t stranded; /* The counter at the last tick. */
 	bool router, complete;
 	void (*done)(void *context, bool complete);
 	void *context;
@@ -69,6 +70,20 @@ static void keep_delivering(struct drain *drain, bool flushed)
 	drain->phase = PHASE_CONFIRMING;
 }
 
+/* peers.c cannot always tell what an ipc consumer left unread. If it was the last one, all that
+ * was queued was its own. */
+static void note_stranded(struct drain *drain)
+{
+	struct pipeline_state state = pipeline_state(drain->pipeline);
+	uint64_t records = state.counters.records_stranded - drain->stranded;
+	drain->stranded += records;
+	if (records == 0 || state.consumers > 0)
+		return;
+	log_error("the last consumer left during the drain with %" PRIu64 " records undelivered",
+		  records);
+	drain->complete = false;
+}
+
 static void report_time_out(struct drain *drain)
 {
 	struct pipeline_state state = pipeline_state(drain->pipeline);
@@ -89,6 +104,7 @@ static void on_tick(uv_timer_t *timer)
 	struct peers *consumers = drain->network->results->peers;
 	uint64_t now = clock_now();
 	bool flushed = peers_flushed(consumers);
+	note_stranded(drain);
 	if (drain->phase == PHASE_READING)
 		keep_reading(drain, now);
 	if (drain->phase == PHASE_DELIVERING)
@@ -124,6 +140,7 @@ struct drain *drain_start(uv_loop_t *loop, struct pipeline *pipeline,
 		.began = now,
 		.reading_deadline = now + (router ? MIN(reading, ROUTER_READING_NS) : reading),
 		.deadline = now + timeout,
+		.stranded = pipeline_state(pipeline).counters.records_stranded,
 		.router = router,
 		.complete = true,
 		.done = done,

@@ -43,7 +43,7 @@ static void write_accounting(FILE *out, const struct counters *counters)
 		labelled(out, "records_dropped_total", "reason", counters_drop_name(i),
 			 counters->dropped[i]);
 	plain(out, "records_stranded_total", counters->records_stranded,
-	      "At most this many results were lost in the queue of a consumer that left.");
+	      "Results that were in ZeroMQ's queues when a consumer left.");
 	plain(out, "messages_in_total", counters->messages_in, "Messages read.");
 	plain(out, "messages_out_total", counters->messages_out, "Messages of results queued.");
 	header(out, "messages_rejected_total", "Messages rejected whole.");
