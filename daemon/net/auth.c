@@ -124,18 +124,29 @@ static int read_keys(const struct socket_settings *settings, struct key *secret,
 		file = &settings->allowed_keys.items[i];
 		rc = keys_read(file->value, allowed, error);
 	}
-	if (rc != 0)
-		error_prefix(error, "%s", file->origin);
+	if (rc == 0)
+		return 0;
+	error_prefix(error, "%s", file->origin);
+	return -EINVAL;
+}
+
+int auth_digest_keys(const struct socket_settings *settings, uint64_t *digest, struct error *error)
+{
+	struct key secret = {0};
+	struct key_list allowed = {0};
+	int rc = settings->secret_key.value ? read_keys(settings, &secret, &allowed, error) : 0;
+	*digest = 31 * text_hash(secret.text, KEY_TEXT_SIZE);
+	for (size_t i = 0; i < allowed.count; i++)
+		*digest += text_hash(allowed.keys[i].text, KEY_TEXT_SIZE);
+	explicit_bzero(&secret, sizeof(secret));
+	free(allowed.keys);
 	return rc;
 }
 
 int auth_check_keys(const struct socket_settings *settings, struct error *error)
 {
-	struct key secret;
-	struct key_list allowed = {0};
-	int rc = settings->secret_key.value ? read_keys(settings, &secret, &allowed, error) : 0;
-	free(allowed.keys);
-	return rc;
+	uint64_t digest = 0;
+	return auth_digest_keys(settings, &digest, error);
 }
 
 int auth_protect(struct auth *auth, void *socket, const char *side,

@@ -1,11 +1,14 @@
 #include "service/reload.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "net/auth.h"
 
 struct reloader {
 	struct reloader_config config;
+	uint64_t input_keys, output_keys; /* Digests of those in use. */
 	uint64_t started, wanted;
 	bool busy;
 	/* While busy, these belong to the thread that compiles. */
@@ -15,6 +18,18 @@ struct reloader {
 	struct error error;
 };
 
+/* A reload that succeeded would let an operator believe that a key has been revoked. */
+static int check_keys(const char *side, const struct socket_settings *settings, uint64_t in_use,
+		      struct error *error)
+{
+	uint64_t digest = 0;
+	int rc = auth_digest_keys(settings, &digest, error);
+	if (rc == 0 && digest != in_use)
+		rc = error_set(error, EINVAL, "the %s's keys have changed, which takes a restart",
+			       side);
+	return rc;
+}
+
 static int load_transform(struct reloader *reloader, struct transform **transform)
 {
 	struct settings fresh;
@@ -22,6 +37,12 @@ static int load_transform(struct reloader *reloader, struct transform **transfor
 	if (rc != 0)
 		return rc;
 	rc = settings_check_reload(reloader->config.running, &fresh, &reloader->error);
+	if (rc == 0)
+		rc = check_keys("input", &fresh.input.socket, reloader->input_keys,
+				&reloader->error);
+	if (rc == 0)
+		rc = check_keys("output", &fresh.output.socket, reloader->output_keys,
+				&reloader->error);
 	if (rc == 0)
 		rc = transform_load(&fresh.transform, transform, &reloader->error);
 	settings_finish(&fresh);
@@ -69,6 +90,9 @@ struct reloader *reloader_create(const struct reloader_config *config)
 	struct reloader *reloader = memory_alloc(1, sizeof(*reloader));
 	reloader->config = *config;
 	reloader->work.data = reloader;
+	/* Keys that cannot be read stop the daemon when it opens its sockets. */
+	auth_digest_keys(&config->running->input.socket, &reloader->input_keys, &reloader->error);
+	auth_digest_keys(&config->running->output.socket, &reloader->output_keys, &reloader->error);
 	return reloader;
 }
 
