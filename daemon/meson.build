@@ -2,6 +2,7 @@
 subdir('base')
 subdir('transform')
 subdir('engine')
+subdir('files')
 subdir('net')
 subdir('service')
 subdir('measure')

@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define MAGIC "\x93NUMPY"
-#define MAGIC_SIZE (sizeof(MAGIC) - 1)
+#include "base/memory.h"
+
+#define MAGIC_SIZE (sizeof(NPY_MAGIC) - 1)
+#define MAX_DEPTH 32 /* Of structs within structs. */
+#define MAX_ITEM GIB
 
 /* The unread part of the header, which is a Python dictionary. */
 struct cursor {
@@ -149,7 +153,7 @@ static int parse_dictionary(struct cursor *cursor, struct npy_header *header, st
 
 bool npy_has_magic(const void *bytes, size_t size)
 {
-	return size >= MAGIC_SIZE && memcmp(bytes, MAGIC, MAGIC_SIZE) == 0;
+	return size >= MAGIC_SIZE && memcmp(bytes, NPY_MAGIC, MAGIC_SIZE) == 0;
 }
 
 static uint64_t read_integer(const uint8_t *bytes, size_t size, bool big_endian)
@@ -238,4 +242,105 @@ long double npy_read_scalar(const struct npy_scalar *scalar, const void *bytes)
 		double value;
 	} wide = {bits};
 	return scalar->size == sizeof(float) ? narrow.value : wide.value;
+}
+
+struct lister {
+	struct npy_columns *columns;
+	size_t capacity, budget;
+	unsigned depth;
+};
+
+static bool list_type(struct lister *lister, struct cursor *cursor, const char *name);
+
+/* Such as '<f8', '|S16' or '<M8[ns]'. Objects are pickled, and have no size. */
+static bool list_simple(struct lister *lister, struct cursor *cursor, const char *name)
+{
+	struct npy_columns *columns = lister->columns;
+	struct cursor code;
+	if (!take_string(cursor, &code) || code.end - code.at < 3 || code.at[1] == 'O')
+		return false;
+	struct npy_scalar type = {.kind = code.at[1], .big_endian = code.at[0] == '>'};
+	code.at += 2;
+	if (!take_length(&code, &type.size) || type.size > MAX_ITEM)
+		return false;
+	type.size *= type.kind == 'U' ? sizeof(uint32_t) : 1;
+	if (columns->count == lister->capacity) {
+		lister->capacity = 2 * lister->capacity + 16;
+		columns->items =
+			memory_resize(columns->items, lister->capacity, sizeof(*columns->items));
+	}
+	if (type.kind != 'V')
+		columns->items[columns->count++] =
+			(struct npy_column){memory_strdup(name), columns->item_size, type};
+	columns->item_size += type.size;
+	return columns->item_size <= MAX_ITEM;
+}
+
+static bool list_elements(struct lister *lister, struct cursor type, const char *name,
+			  const size_t *shape, size_t rank)
+{
+	if (lister->budget == 0)
+		return false;
+	lister->budget--;
+	if (rank == 0)
+		return list_type(lister, &type, name);
+	bool ok = true;
+	for (size_t i = 0; ok && i < shape[0]; i++) {
+		char *element = memory_printf("%s[%zu]", name, i);
+		ok = list_elements(lister, type, element, shape + 1, rank - 1);
+		free(element);
+	}
+	return ok;
+}
+
+/* (name, type) or (name, type, shape), where the name may be (title, name). */
+static bool list_field(struct lister *lister, struct cursor *cursor, const char *parent)
+{
+	struct cursor name;
+	struct npy_header field = {0};
+	if (!take(cursor, "("))
+		return false;
+	bool titled = take(cursor, "(");
+	if (!take_string(cursor, &name) ||
+	    (titled && !(take(cursor, ",") && take_string(cursor, &name) && take(cursor, ")"))) ||
+	    !take(cursor, ",") || !take_descr(cursor, &field) ||
+	    (take(cursor, ",") && !take_shape(cursor, &field)) || !take(cursor, ")"))
+		return false;
+	char *path = memory_printf("%s%s%.*s", parent, parent[0] != '\0' ? "." : "",
+				   (int)(name.end - name.at), name.at);
+	struct cursor type = {field.descr, field.descr + field.descr_length};
+	bool ok = list_elements(lister, type, path, field.shape, field.rank);
+	free(path);
+	return ok;
+}
+
+static bool list_type(struct lister *lister, struct cursor *cursor, const char *name)
+{
+	if (!take(cursor, "["))
+		return list_simple(lister, cursor, name);
+	bool ok = ++lister->depth <= MAX_DEPTH;
+	while (ok && !take(cursor, "]"))
+		ok = list_field(lister, cursor, name) && (take(cursor, ",") || peek(cursor) == ']');
+	lister->depth--;
+	return ok;
+}
+
+int npy_list_columns(const struct npy_header *header, size_t limit, struct npy_columns *columns,
+		     struct error *error)
+{
+	*columns = (struct npy_columns){0};
+	/* The arrays that hold the values take steps too. */
+	struct lister lister = {columns, .budget = 2 * limit};
+	struct cursor cursor = {header->descr, header->descr + header->descr_length};
+	if (list_type(&lister, &cursor, "") && columns->item_size > 0 && columns->count > 0)
+		return 0;
+	return error_set(error, EINVAL,
+			 "the dtype holds Python objects or too many values, or is damaged");
+}
+
+void npy_finish_columns(struct npy_columns *columns)
+{
+	for (size_t i = 0; i < columns->count; i++)
+		free(columns->items[i].name);
+	free(columns->items);
 }

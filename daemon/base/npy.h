@@ -6,11 +6,13 @@
 
 #include "base/error.h"
 
+#define NPY_MAGIC "\x93NUMPY"
 #define NPY_MAX_RANK 32
+#define NPY_PREAMBLE_SIZE 12 /* Enough of a file to tell the size of its header. */
 
 /* A plain number type, such as '<f4'. */
 struct npy_scalar {
-	char kind; /* 'b' (bool), 'i', 'u' or 'f'. */
+	char kind; /* 'b' (bool), 'i', 'u' or 'f'; a column may have any of NumPy's. */
 	size_t size;
 	bool big_endian;
 };
@@ -29,7 +31,8 @@ struct npy_header {
 
 bool npy_has_magic(const void *bytes, size_t size);
 
-/* bytes is the start of a file, and may be anything. The data need not be there. */
+/* bytes is the start of a file, and may be anything. The data need not be there. If the header
+ * is cut short, this fails but sets data_offset, given NPY_PREAMBLE_SIZE bytes. */
 int npy_parse_header(const void *bytes, size_t size, struct npy_header *header,
 		     struct error *error);
 
@@ -38,3 +41,21 @@ bool npy_parse_scalar(const char *descr, size_t length, struct npy_scalar *scala
 
 /* One value, at any alignment. A long double holds each of them exactly. */
 long double npy_read_scalar(const struct npy_scalar *scalar, const void *bytes);
+
+/* One value of an array's item. */
+struct npy_column {
+	char *name; /* "pose.position[0]"; empty for a plain dtype. */
+	size_t offset;
+	struct npy_scalar type;
+};
+
+struct npy_columns {
+	struct npy_column *items;
+	size_t count;
+	size_t item_size; /* With padding. */
+};
+
+/* Lists the header's dtype, of up to limit values. Finish the list even on failure. */
+int npy_list_columns(const struct npy_header *header, size_t limit, struct npy_columns *columns,
+		     struct error *error);
+void npy_finish_columns(struct npy_columns *columns);

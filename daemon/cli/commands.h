@@ -6,7 +6,9 @@
 extern const struct cli_command command_bench;
 extern const struct cli_command command_check;
 extern const struct cli_command command_describe;
+extern const struct cli_command command_init;
 extern const struct cli_command command_keygen;
 extern const struct cli_command command_reload;
+extern const struct cli_command command_run_files;
 extern const struct cli_command command_serve;
 extern const struct cli_command command_status;

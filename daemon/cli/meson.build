@@ -4,11 +4,15 @@ cli_sources = files(
   'check.c',
   'cli.c',
   'describe.c',
+  'file_options.c',
   'help.c',
+  'init.c',
   'keygen.c',
+  'progress.c',
   'reload.c',
+  'run.c',
   'sample.c',
   'serve.c',
   'status.c',
 )
-cli_deps = [measure]
+cli_deps = [record_files, measure]

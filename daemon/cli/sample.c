@@ -1,24 +1,34 @@
 #include "cli/sample.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "files/reader.h"
 #include "transform/describe.h"
 
-static int read_records(const char *path, size_t size, struct sample *sample, struct error *error)
+static int read_records(const struct cli *cli, const char *path, const struct layout *layout,
+			struct sample *sample, struct error *error)
 {
-	FILE *file = fopen(path, "rbe");
-	if (file == NULL)
-		return error_errno(error, "cannot read %s", path);
-	size_t got = fread(sample->records, 1, sample->count * size, file);
-	fclose(file);
-	sample->count = got / size;
-	if (got == 0 || got % size != 0)
-		return error_set(error, EINVAL, "%s is not a whole number of %zu-byte records",
-				 path, size);
-	return 0;
+	struct read_options options;
+	struct reader *reader = NULL;
+	int rc = file_options_read(cli, &options, error);
+	if (rc == 0)
+		rc = reader_open(path, layout, &options, &reader, error);
+	if (rc != 0)
+		return rc;
+	size_t capacity = sample->count;
+	ssize_t got = 0;
+	for (sample->count = 0; sample->count < capacity; sample->count += (size_t)got) {
+		got = reader_read(reader, (char *)sample->records + sample->count * layout->size,
+				  capacity - sample->count, error);
+		if (got <= 0)
+			break;
+	}
+	reader_close(reader);
+	if (got < 0)
+		return (int)got;
+	return sample->count > 0 ? 0 : error_set(error, EINVAL, "%s has no records", path);
 }
 
 int sample_load(const struct cli *cli, const struct transform *transform, size_t bytes,
@@ -28,7 +38,7 @@ int sample_load(const struct cli *cli, const struct transform *transform, size_t
 	sample->records = memory_alloc(sample->count, transform->in_size);
 	const char *path = cli_option(cli, "input");
 	if (path != NULL)
-		return read_records(path, transform->in_size, sample, error);
+		return read_records(cli, path, transform->in_layout, sample, error);
 	uint64_t seed = 1;
 	layout_fill_random(transform->in_layout, sample->records, sample->count, &seed);
 	return 0;

@@ -1,14 +1,11 @@
 /* Records to try a transform on: the start of --input's file, or random ones. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/file_options.h"
 #include "transform/transform.h"
 
 /* What a command that takes a sample declares. */
-#define SAMPLE_OPTIONS                                                                             \
-	{                                                                                          \
-		"input", "FILE", "take records from this file, not at random"                      \
-	}
+#define SAMPLE_OPTIONS {"input", "FILE", "take records from this file, not at random"}, READ_OPTIONS
 
 struct sample {
 	void *records;

@@ -1,0 +1,39 @@
+#include "cli/file_options.h"
+
+#include "base/settings_value.h"
+
+static int parse_format(const struct cli *cli, const char *option, bool for_output,
+			enum format *format, struct error *error)
+{
+	const char *name = cli_option(cli, option);
+	*format = FORMAT_AUTO;
+	int rc = name != NULL ? format_parse(name, for_output, format, error) : 0;
+	if (rc != 0)
+		error_prefix(error, "--%s %s", option, name);
+	return rc;
+}
+
+int file_options_read(const struct cli *cli, struct read_options *options, struct error *error)
+{
+	*options = (struct read_options){
+		.columns = *cli_option_all(cli, "column"),
+		.no_header = cli_option(cli, "no-header") != NULL,
+	};
+	const char *mark = cli_option(cli, "decimal");
+	if (mark != NULL) {
+		static const char *const marks[] = {"point", "comma"};
+		uint64_t index = 0;
+		int rc = value_parse_choice(mark, marks, (struct value_range){0, 1}, &index, error);
+		if (rc != 0) {
+			error_prefix(error, "--decimal %s", mark);
+			return rc;
+		}
+		options->decimal = ".,"[index];
+	}
+	return parse_format(cli, "input-format", false, &options->format, error);
+}
+
+int file_options_write(const struct cli *cli, enum format *format, struct error *error)
+{
+	return parse_format(cli, "output-format", true, format, error);
+}

@@ -1,0 +1,19 @@
+/* The options of the commands that read or write files of records. */
+#pragma once
+
+#include "cli/cli.h"
+#include "files/format.h"
+
+/* clang-format off */
+#define READ_OPTIONS                                                                               \
+	{"input-format", "FORMAT", "raw, npy or csv; by default the extension decides"},           \
+	{"column", "FIELD=COLUMN", "take a field from this column; may repeat"},                   \
+	{"decimal", "MARK", "point or comma, where a CSV file leaves it open"},                    \
+	{"no-header", NULL, "the CSV file starts with its first row"}
+
+#define WRITE_OPTIONS                                                                              \
+	{"output-format", "FORMAT", "raw, npy, csv, tsv or text; by default the extension decides"}
+/* clang-format on */
+
+int file_options_read(const struct cli *cli, struct read_options *options, struct error *error);
+int file_options_write(const struct cli *cli, enum format *format, struct error *error);

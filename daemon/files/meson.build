@@ -1,0 +1,25 @@
+files_deps = [engine, cc.find_library('csv', has_headers: 'csv.h')]
+record_files = declare_dependency(
+  link_with: static_library(
+    'files',
+    files(
+      'conveyor.c',
+      'csv_cell.c',
+      'csv_decoder.c',
+      'csv_row.c',
+      'format.c',
+      'leaves.c',
+      'lines.c',
+      'match.c',
+      'npy_decoder.c',
+      'npy_header.c',
+      'npy_plan.c',
+      'reader.c',
+      'recorder.c',
+      'sink.c',
+      'source.c',
+    ),
+    dependencies: files_deps,
+  ),
+  dependencies: files_deps,
+)
