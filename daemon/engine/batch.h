@@ -59,7 +59,7 @@ STAILQ_HEAD(batch_list, batch);
 /* Whether the slice that would follow previous, a job or NULL, starts a run of parameters. */
 static inline bool batch_starts_run(const struct job *previous, const struct job *job)
 {
-	return previous == NULL || previous->params_size > 0 || job->params_size > 0;
+	return previous == NULL || job_has_params(previous) || job_has_params(job);
 }
 
 /* Walks one of several equal parts of a batch, as slices cut to fit the part. */

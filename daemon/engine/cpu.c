@@ -52,7 +52,7 @@ static void call_transform(void *argument)
 static const void *params_for(const struct job *job, struct params_slot *slot)
 {
 	const struct transform *transform = job->version->transform;
-	if (job->params_size == 0)
+	if (!job_has_params(job))
 		return transform->params;
 	if (slot->bytes == NULL)
 		slot->bytes = memory_aligned(TRANSFORM_MAX_ALIGN, transform->params_size);

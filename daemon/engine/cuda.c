@@ -17,10 +17,11 @@
 #include "engine/gpu.h"
 #include "engine/pool.h"
 
-#define BUFFERS_PER_STREAM 2
+#define ENV(n, d) (getenv(n) ? (size_t)atol(getenv(n)) : (size_t)(d)) // EXPERIMENT
+#define BUFFERS_PER_STREAM ENV("SP_BUFS", 4)
 #define SMALL_BATCH_BYTES (128 * KIB)
 #define POLL_NS (200 * NS_PER_US) /* Then a worker takes over the wait. */
-#define COPY_PART_BYTES MIB
+#define COPY_PART_BYTES ENV("SP_PART", MIB)
 #define MAX_AUTO_THREADS 8
 #define MAX_DIRECT_SLICES 32
 #define TICKS_PER_TIMEOUT 4
@@ -107,8 +108,7 @@ static bool launch(struct trip *trip, bool small)
 	cudaError_t status = cudaSetDevice(device->id);
 	if (status == cudaSuccess)
 		status = cuda_batch_enqueue(&trip->cuda, program->kernels[device - cuda->devices],
-					    stream->handle, mapped,
-					    !small && !getenv("SP_UNMARKED")); // EXPERIMENT
+					    stream->handle, mapped, !small);
 	pthread_mutex_unlock(&stream->lock);
 	if (status != cudaSuccess)
 		fail(trip, cudaGetErrorString(status));

@@ -6,10 +6,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/cuda_check.h"
-#include "engine/stream_copy.h"
 
 /* Below this many bytes between runs, one flat copy of the parameters beats a strided one. */
 #define WORTH_SKIPPING_BYTES (4 * KIB)
+
+/* Timing events cost 3% of the link, so most trips' times are inferred from an earlier one's. */
+#define TRIPS_PER_MARKING 32
 
 cudaError_t cuda_batch_init(struct cuda_batch *self, const struct backend_config *config,
 			    size_t max_param_runs)
@@ -66,8 +68,7 @@ void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts)
 	uint64_t start = clock_now();
 	struct batch_cursor cursor = batch_part(batch, part, parts);
 	for (struct slice piece; batch_next(&cursor, &piece);)
-		stream_copy(self->in.host + piece.offset * size, job_in(&piece),
-			    piece.count * size);
+		memcpy(self->in.host + piece.offset * size, job_in(&piece), piece.count * size);
 	batch->stage_ns[STAGE_COPY_IN] += clock_now() - start;
 }
 
@@ -177,9 +178,10 @@ static cudaError_t mark(struct cuda_batch *self, size_t index, cudaStream_t stre
 }
 
 cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
-			       cudaStream_t stream, bool mapped, bool marked)
+			       cudaStream_t stream, bool mapped, bool timed)
 {
-	self->marked = marked;
+	self->timed = timed;
+	self->marked = timed && self->timed_trips++ % TRIPS_PER_MARKING == 0;
 	CUDA_TRY(mark(self, 0, stream));
 	if (self->batch.param_runs > 0)
 		CUDA_TRY(upload_params(self, stream));
@@ -198,10 +200,14 @@ cudaError_t cuda_batch_wait(struct cuda_batch *self)
 {
 	static const enum stage stages[] = {STAGE_UPLOAD, STAGE_COMPUTE, STAGE_DOWNLOAD};
 	CUDA_TRY(cudaEventSynchronize(self->done));
-	for (size_t i = 0; self->marked && i < ARRAY_LENGTH(stages); i++) {
+	double records = (double)self->batch.records;
+	for (size_t i = 0; self->timed && i < ARRAY_LENGTH(stages); i++) {
 		float ms = 0;
-		CUDA_TRY(cudaEventElapsedTime(&ms, self->marks[i], self->marks[i + 1]));
-		self->batch.stage_ns[stages[i]] += (uint64_t)(MAX(ms, 0) * (double)NS_PER_MS);
+		if (self->marked) {
+			CUDA_TRY(cudaEventElapsedTime(&ms, self->marks[i], self->marks[i + 1]));
+			self->ns_per_record[i] = MAX(ms, 0) * (double)NS_PER_MS / records;
+		}
+		self->batch.stage_ns[stages[i]] += (uint64_t)(self->ns_per_record[i] * records);
 	}
 	return cudaSuccess;
 }

@@ -16,7 +16,9 @@ struct cuda_batch {
 	struct params_slot *slots; /* Over params, one for each run. */
 	cudaEvent_t marks[4];      /* Around upload, kernel and download. */
 	cudaEvent_t done;
-	bool marked;
+	bool timed, marked; /* On this trip. */
+	unsigned timed_trips;
+	double ns_per_record[3]; /* Between the marks, when they were last set. */
 };
 
 /* On the current device. Finish it on failure too. */
@@ -29,9 +31,9 @@ void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts);
 void cuda_batch_copy_out(struct cuda_batch *self, size_t part, size_t parts);
 
 /* Queues upload, kernel and download, and then the event done. With mapped, the kernel works on
- * pinned memory and nothing is transferred. With marked, the stages are timed. */
+ * pinned memory and nothing is transferred. With timed, the stages' times are noted. */
 cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
-			       cudaStream_t stream, bool mapped, bool marked);
+			       cudaStream_t stream, bool mapped, bool timed);
 
 /* Sleeps until done, then notes the stage times. */
 cudaError_t cuda_batch_wait(struct cuda_batch *self);

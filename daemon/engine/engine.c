@@ -121,7 +121,7 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 		    (starts_run && runs == backend->max_param_runs))
 			break;
 		runs += starts_run;
-		any_params |= job->params_size > 0;
+		any_params |= job_has_params(job);
 		size_t count = MIN(job->count - job->cut, capacity - batch->records);
 		batch->slices[batch->slice_count++] =
 			(struct slice){job, job->cut, batch->records, count};
@@ -249,7 +249,7 @@ static void complete_batch(void *context, struct batch *batch)
 
 void engine_submit(struct engine *engine, struct job *job)
 {
-	REQUIRE(job->params_size == 0 || engine->config.job_params);
+	REQUIRE(!job_has_params(job) || engine->config.job_params);
 	job->version = engine->version;
 	job->version->users++;
 	job->cut = 0;
@@ -358,7 +358,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	return 0;
 }
 
-void engine_destroy(struct engine *engine)
+void engine_stop(struct engine *engine)
 {
 	if (engine == NULL)
 		return;
@@ -368,6 +368,14 @@ void engine_destroy(struct engine *engine)
 	struct job *job = NULL;
 	STAILQ_FOREACH(job, &engine->jobs, link)
 		release_version(engine, job->version);
+	STAILQ_INIT(&engine->jobs);
+}
+
+void engine_destroy(struct engine *engine)
+{
+	if (engine == NULL)
+		return;
+	engine_stop(engine);
 	if (engine->version != NULL)
 		release_version(engine, engine->version);
 	if (engine->active != NULL && engine->active != engine->backend)

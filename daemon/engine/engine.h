@@ -45,8 +45,11 @@ const char *engine_stage_name(enum stage stage);
 int engine_create(const struct engine_config *config, struct transform *transform,
 		  struct engine **engine, struct error *error);
 
-/* Waits for the batches in flight, and forgets unfinished jobs without calling back. After a GPU
- * failure the GPU's resources stay allocated, and the process should end with _exit. */
+/* Waits for the batches in flight, and forgets unfinished jobs without calling back. */
+void engine_stop(struct engine *engine);
+
+/* Stops it first. After a GPU failure the GPU's resources stay allocated, and the process should
+ * end with _exit. */
 void engine_destroy(struct engine *engine);
 
 /* Binds the job to the current version and queues it. Work starts at the next engine_flush. */

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "base/guard.h"
+#include "proto/wire.h"
 
 /* A job's fault is an enum guard_result, or this. */
 #define JOB_GPU_FAULT (-1)
@@ -18,9 +19,10 @@ struct job {
 	void *out;     /* Room for count results. */
 	uint8_t *keep; /* Filters only: count bytes of scratch. */
 	size_t count;  /* Records. A job of none just keeps its place in the order. */
-	/* Overwrites the start of Params for this job alone. */
+	/* For this job alone: bytes over the start of Params, and then patches inside it. */
 	const void *params;
 	size_t params_size;
+	struct wire_bytes patches;
 	bool pinned; /* in and out lie in memory given to engine_pin. */
 
 	/* The outcome. With a fault, out holds nothing of use. */
@@ -34,6 +36,11 @@ struct job {
 	size_t unfinished;         /* Records whose batches have not come back. */
 	atomic_size_t uncompacted; /* Records whose results are not in out yet; filters only. */
 };
+
+static inline bool job_has_params(const struct job *job)
+{
+	return job->params_size > 0 || job->patches.size > 0;
+}
 
 /* Like guard_describe, it reads on from "the transform". */
 const char *job_describe_fault(int fault);

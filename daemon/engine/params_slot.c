@@ -12,6 +12,11 @@ size_t params_slot_load(struct params_slot *slot, const struct job *job)
 		memcpy(slot->bytes, job->params, own);
 	if (stale > own)
 		memcpy(slot->bytes + own, (const char *)transform->params + own, stale - own);
+	struct wire_bytes patches = job->patches;
+	for (struct wire_patch patch; wire_next_patch(&patches, &patch);) {
+		memcpy(slot->bytes + patch.offset, patch.data, patch.size);
+		own = MAX(own, (size_t)patch.offset + patch.size);
+	}
 	slot->serial = job->version->serial;
 	slot->overwritten = own;
 	return MAX(own, stale);

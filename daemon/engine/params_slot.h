@@ -10,7 +10,7 @@
 struct params_slot {
 	unsigned char *bytes; /* The owner's: params_size bytes. */
 	uint64_t serial;      /* Of the version that bytes came from; 0 for none. */
-	size_t overwritten;   /* How many leading bytes came from a job. */
+	size_t overwritten;   /* No byte beyond these came from a job. */
 };
 
 /* Makes the slot hold the job's parameters. Returns how many leading bytes may have changed. */

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "engine/stream_copy.h"
 
 #define JOB_COUNT 8
 #define COPY_BYTES MIB
@@ -31,7 +30,7 @@ static void *run_copier(void *argument)
 	do {
 		size_t at = copied % copier->size;
 		size_t size = MIN(COPY_BYTES, copier->size - at);
-		stream_copy(copier->to, copier->from + at, size);
+		memcpy(copier->to, copier->from + at, size);
 		copied += size;
 	} while ((elapsed = clock_now() - start) < copier->duration);
 	copier->bytes_per_second = (double)copied / clock_seconds(elapsed);

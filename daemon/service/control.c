@@ -1,6 +1,7 @@
 #include "service/control.h"
 
 #include <errno.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/handle.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -36,12 +38,14 @@ struct control {
 	uv_timer_t *retry;
 	LIST_HEAD(, client) clients;
 	size_t client_count;
+	struct log_limit refusal_log;
 };
 
 static void client_destroy(struct client *client)
 {
 	LIST_REMOVE(client, link);
 	client->control->client_count--;
+	regions_forget_owner(client->control->handlers.regions, client);
 	handle_close(client->poll);
 	close(client->fd);
 	free(client);
@@ -62,8 +66,25 @@ static void send_outcome(int fd, const char *failure)
 	send_reply(fd, json_pack("{sb so}", "ok", failure == NULL, "error", json_text(failure)));
 }
 
-static void serve(struct client *client, const struct control_request *request)
+static void on_attached(void *owner, const uint8_t *token, const char *failure)
 {
+	struct client *client = owner;
+	if (token == NULL) {
+		log_limited(&client->control->refusal_log, "refused shared memory: %s", failure);
+		send_outcome(client->fd, failure);
+		return;
+	}
+	char hex[2 * WIRE_TOKEN_SIZE + 1];
+	for (size_t i = 0; i < WIRE_TOKEN_SIZE; i++)
+		snprintf(hex + 2 * i, 3, "%02x", token[i]);
+	send_reply(client->fd, json_pack("{sb ss ss}", "ok", 1, "token", hex, "instance",
+					 client->control->handlers.instance));
+}
+
+/* Takes *fd if the request has a use for it. */
+static void serve(struct client *client, const struct control_request *request, int *fd)
+{
+	struct error error;
 	const struct control_handlers *handlers = &client->control->handlers;
 	switch (request->command) {
 	case CONTROL_STATUS:
@@ -75,26 +96,64 @@ static void serve(struct client *client, const struct control_request *request)
 		if (client->awaited_reload == 0)
 			send_outcome(client->fd, "the daemon is stopping");
 		break;
+	case CONTROL_ATTACH:
+		if (*fd < 0)
+			on_attached(client, NULL, "attach needs a memfd, sent as SCM_RIGHTS");
+		else if (regions_attach(handlers->regions, *fd, client, on_attached, &error) != 0)
+			on_attached(client, NULL, error.text);
+		*fd = -1;
+		break;
+	case CONTROL_DETACH:
+		if (regions_detach(handlers->regions, request->token, client, &error) != 0)
+			send_outcome(client->fd, error.text);
+		else
+			send_outcome(client->fd, NULL);
+		break;
 	}
+}
+
+/* *passed is the one descriptor that there is room for, or -1; the kernel closes any others. */
+static ssize_t receive(int fd, void *packet, size_t size, int *passed)
+{
+	alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(int))];
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){packet, size},
+		.msg_iovlen = 1,
+		.msg_control = room,
+		.msg_controllen = CMSG_LEN(sizeof(int)),
+	};
+	*passed = -1;
+	ssize_t got = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	struct cmsghdr *header = got >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
+	if (header != NULL && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS &&
+	    header->cmsg_len == CMSG_LEN(sizeof(int)))
+		memcpy(passed, CMSG_DATA(header), sizeof(*passed));
+	return got;
 }
 
 static void on_client_readable(uv_poll_t *poll, int status, int events UNUSED)
 {
 	struct client *client = poll->data;
 	char packet[CONTROL_MAX_REQUEST + 1];
-	ssize_t size = recv(client->fd, packet, sizeof(packet), MSG_DONTWAIT);
+	int fd = -1;
+	ssize_t size = receive(client->fd, packet, sizeof(packet), &fd);
 	if (status == 0 && size < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
-	if (status != 0 || size <= 0) {
-		client_destroy(client);
-		return;
-	}
 	struct control_request request;
 	struct error error;
-	if (control_request_parse(packet, (size_t)size, &request, &error) == 0)
-		serve(client, &request);
+	if (status != 0 || size <= 0)
+		client_destroy(client);
+	else if (control_request_parse(packet, (size_t)size, &request, &error) == 0)
+		serve(client, &request, &fd);
 	else
 		send_outcome(client->fd, error.text);
+	if (fd >= 0)
+		close(fd);
+}
+
+const char *control_socket_path(const struct control *control)
+{
+	return control->path;
 }
 
 void control_reloaded(struct control *control, uint64_t number, const char *failure)
@@ -151,7 +210,9 @@ static int listen_at(struct control *control, const char *path, struct error *er
 	control->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (control->fd < 0 || bind(control->fd, (struct sockaddr *)&address, sizeof(address)) != 0)
 		return error_errno(error, "cannot bind %s", path);
-	control->path = memory_strdup(path);
+	char *folder = get_current_dir_name();
+	control->path = file_resolve(folder, path);
+	free(folder);
 	/* Nobody can connect before listen, so the mode is in place in time. */
 	if (chmod(path, 0660) != 0 || listen(control->fd, SOMAXCONN) != 0)
 		return error_errno(error, "cannot listen on %s", path);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "service/regions.h"
 
 struct control;
 
@@ -16,12 +17,17 @@ struct control_handlers {
 	/* Returns the number that control_reloaded will have, or 0 if the daemon is stopping. */
 	uint64_t (*reload)(void *context);
 	void *context;
+	struct regions *regions;
+	const char *instance;
 };
 
 int control_create(uv_loop_t *loop, const struct settings *settings,
 		   const struct control_handlers *handlers, struct control **control,
 		   struct error *error);
 void control_destroy(struct control *control);
+
+/* Absolute; valid as long as control is. */
+const char *control_socket_path(const struct control *control);
 
 /* Answers those who wait for that reload. failure is NULL or the cause. Accepts a NULL control. */
 void control_reloaded(struct control *control, uint64_t number, const char *failure);

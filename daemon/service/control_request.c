@@ -9,6 +9,8 @@
 static const char *const commands[] = {
 	[CONTROL_STATUS] = "status",
 	[CONTROL_RELOAD] = "reload",
+	[CONTROL_ATTACH] = "attach",
+	[CONTROL_DETACH] = "detach",
 };
 
 static int read_command(const json_t *object, struct control_request *request, struct error *error)
@@ -24,6 +26,19 @@ static int read_command(const json_t *object, struct control_request *request, s
 			 text_escape(name, strlen(name)).text);
 }
 
+static int read_token(const json_t *object, uint8_t *token, struct error *error)
+{
+	static const char digits[] = "0123456789abcdef";
+	const char *text = json_get_text(object, "token");
+	const size_t length = 2 * (size_t)WIRE_TOKEN_SIZE;
+	if (strlen(text) != length || strspn(text, digits) != length)
+		return error_set(error, EINVAL, "the token must be %zu lower-case hex digits",
+				 length);
+	for (size_t i = 0; i < length; i++)
+		token[i / 2] = (uint8_t)(token[i / 2] << 4 | (strchr(digits, text[i]) - digits));
+	return 0;
+}
+
 int control_request_parse(const void *packet, size_t size, struct control_request *request,
 			  struct error *error)
 {
@@ -37,6 +52,8 @@ int control_request_parse(const void *packet, size_t size, struct control_reques
 				 text_escape(problem.text, strlen(problem.text)).text);
 	*request = (struct control_request){0};
 	int rc = read_command(object, request, error);
+	if (rc == 0 && request->command == CONTROL_DETACH)
+		rc = read_token(object, request->token, error);
 	json_decref(object);
 	return rc;
 }

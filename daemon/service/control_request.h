@@ -4,17 +4,21 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "proto/wire.h"
 
 #define CONTROL_MAX_REQUEST 4096
 #define CONTROL_MAX_REPLY (64 * KIB)
 
 enum control_command {
 	CONTROL_STATUS,
-	CONTROL_RELOAD
+	CONTROL_RELOAD,
+	CONTROL_ATTACH,
+	CONTROL_DETACH
 };
 
 struct control_request {
 	enum control_command command;
+	uint8_t token[WIRE_TOKEN_SIZE]; /* To detach. */
 };
 
 int control_request_parse(const void *packet, size_t size, struct control_request *request,

@@ -3,6 +3,7 @@ service = declare_dependency(
   link_with: static_library(
     'service',
     files(
+      'admission.c',
       'control.c',
       'control_path.c',
       'control_request.c',
@@ -11,7 +12,9 @@ service = declare_dependency(
       'drain.c',
       'http.c',
       'metrics.c',
+      'own_frames.c',
       'pipeline.c',
+      'regions.c',
       'rejects.c',
       'reload.c',
       'request.c',

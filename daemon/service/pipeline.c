@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -15,6 +16,11 @@
 #define MAX_HELD_MESSAGES 8192
 /* For each turn of the loop, so that signals, timers and the other direction get theirs. */
 #define BURST 256
+/* Under a flood of tiny messages, libzmq's queue fills faster than a sleeping thread wakes, and
+ * the stream stalls for each wake-up. With cores to spare the loop then stays up a little. */
+#define FLOOD_MESSAGES 16
+#define FLOOD_LINGER_NS (200 * NS_PER_US)
+#define FLOOD_LINGER_CORES 4
 #define DANGEROUS_QUEUE_BYTES GIB
 
 struct pipeline {
@@ -23,10 +29,12 @@ struct pipeline {
 	struct engine *engine;
 	struct network network;
 	struct buffer_pool *buffers;
+	struct admission admission;
 	struct delivery_queue delivery;
 	struct rejects *rejects; /* Or NULL. */
 	uv_prepare_t *pump;
 	uv_idle_t *keep_awake;
+	uint64_t linger, awake_until;
 	bool reading;
 
 	struct request *requests; /* All that can be held. */
@@ -63,7 +71,8 @@ static void reject(struct pipeline *pipeline, struct request *request, enum reje
 	struct message *message = &request->message;
 	pipeline->state.counters.rejected[reason]++;
 	log_limited(&pipeline->reject_logs[reason], "rejected a message: %s", cause);
-	if (pipeline->rejects != NULL && message->payload != MESSAGE_NO_FRAME)
+	if (pipeline->rejects != NULL && message->payload != MESSAGE_NO_FRAME &&
+	    zmq_msg_size(&message->frames[message->payload]) > 0)
 		rejects_keep(pipeline->rejects, &message->frames[message->payload],
 			     counters_reject_name(reason));
 	request_reject(request, pipeline->buffers, cause);
@@ -96,7 +105,7 @@ static void on_job_done(void *context, struct job *job)
 	if (job->fault != 0) {
 		reject_for_fault(pipeline, request);
 	} else if (request->rejection == NULL) {
-		request_settle(request, engine_transform(pipeline->engine));
+		admission_settle(&pipeline->admission, request);
 		pipeline->state.counters.records_filtered += job->count - job->kept;
 		pipeline->state.held_records -= job->count - job->kept;
 	}
@@ -119,8 +128,7 @@ static void admit(struct pipeline *pipeline, struct request *request)
 	pipeline->largest_in = MAX(pipeline->largest_in, message_footprint(&request->message));
 	enum reject_reason reason;
 	struct error error;
-	if (request_prepare(request, engine_transform(pipeline->engine), &pipeline->settings->input,
-			    pipeline->buffers, &reason, &error) != 0)
+	if (admission_prepare(&pipeline->admission, request, &reason, &error) != 0)
 		reject(pipeline, request, reason, error.text);
 	state->counters.messages_in++;
 	state->counters.records_in += request->job.count;
@@ -136,7 +144,7 @@ static bool has_room(const struct pipeline *pipeline)
 	       pipeline->state.held_bytes < pipeline->settings->engine.buffer;
 }
 
-static bool read_burst(struct pipeline *pipeline, uint64_t now)
+static size_t read_burst(struct pipeline *pipeline, uint64_t now)
 {
 	size_t count = 0;
 	for (; count < BURST && has_room(pipeline); count++) {
@@ -152,7 +160,7 @@ static bool read_burst(struct pipeline *pipeline, uint64_t now)
 		request->admitted_at = pipeline->state.last_input_at = now;
 		admit(pipeline, request);
 	}
-	return count > 0;
+	return count;
 }
 
 static void stay_awake(uv_idle_t *idle UNUSED)
@@ -165,13 +173,14 @@ static void on_pump(uv_prepare_t *pump)
 	struct pipeline *pipeline = pump->data;
 	uint64_t start = clock_now();
 	buffer_pool_collect(pipeline->buffers, false);
-	bool worked = delivery_send(&pipeline->delivery, BURST, start);
-	if (read_burst(pipeline, start)) {
+	size_t count = read_burst(pipeline, start);
+	if (count > 0)
 		engine_flush(pipeline->engine);
-		worked = true;
-	}
+	bool worked = delivery_send(&pipeline->delivery, BURST, start) || count > 0;
+	if (count >= FLOOD_MESSAGES)
+		pipeline->awake_until = start + pipeline->linger;
 
-	bool more = delivery_ready(&pipeline->delivery);
+	bool more = delivery_ready(&pipeline->delivery) || start < pipeline->awake_until;
 	more |= (channel_events(&pipeline->network.input) & ZMQ_POLLIN) && has_room(pipeline);
 	if (more)
 		uv_idle_start(pipeline->keep_awake, stay_awake);
@@ -193,11 +202,20 @@ int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct tra
 	const struct engine_config config = {
 		.loop = loop,
 		.settings = settings,
-		.job_params = settings->input.params_frame != SETTING_NO_FRAME,
+		.job_params = admission_takes_params(&settings->input),
 		.job_done = on_job_done,
 		.context = pipeline,
 	};
 	int rc = engine_create(&config, transform, &pipeline->engine, error);
+	if (rc == 0) {
+		pipeline->admission = (struct admission){
+			.settings = &settings->input,
+			.engine = pipeline->engine,
+			.buffers = pipeline->buffers,
+			.regions = regions_create(loop, pipeline->engine, &settings->shared_memory),
+		};
+		admission_init(&pipeline->admission);
+	}
 	if (rc == 0 && settings->rejects_directory.value != NULL)
 		rc = rejects_create(loop, settings, &pipeline->rejects, error);
 	if (rc == 0)
@@ -220,6 +238,9 @@ int pipeline_open(struct pipeline *pipeline, struct error *error)
 	};
 	delivery_init(&pipeline->delivery, pipeline->loop, &pipeline->network, pipeline->settings);
 	pipeline->reading = true;
+	pipeline->linger = cores_available() >= FLOOD_LINGER_CORES && !getenv("SP_NOLINGER")
+				   ? FLOOD_LINGER_NS
+				   : 0; // EXPERIMENT
 	pipeline->keep_awake = handle_idle(pipeline->loop, pipeline);
 	pipeline->pump = handle_prepare(pipeline->loop, on_pump, pipeline);
 	return 0;
@@ -256,12 +277,14 @@ void pipeline_destroy(struct pipeline *pipeline)
 	if (pipeline == NULL)
 		return;
 	pipeline_close(pipeline);
-	engine_destroy(pipeline->engine);
+	engine_stop(pipeline->engine);
 	for (size_t i = 0; i < pipeline->requests_used; i++) {
 		request_clear(&pipeline->requests[i]);
 		message_finish(&pipeline->requests[i].message);
 	}
 	free(pipeline->requests);
+	regions_destroy(pipeline->admission.regions);
+	engine_destroy(pipeline->engine);
 	delivery_finish(&pipeline->delivery);
 	network_finish(&pipeline->network);
 	buffer_pool_destroy(pipeline->buffers);
@@ -272,6 +295,11 @@ void pipeline_destroy(struct pipeline *pipeline)
 struct engine *pipeline_engine(struct pipeline *pipeline)
 {
 	return pipeline->engine;
+}
+
+struct admission *pipeline_admission(struct pipeline *pipeline)
+{
+	return &pipeline->admission;
 }
 
 struct network *pipeline_network(struct pipeline *pipeline)
@@ -285,6 +313,7 @@ struct pipeline_state pipeline_state(struct pipeline *pipeline)
 	delivery_count_wait(&pipeline->delivery, clock_now());
 	struct pipeline_state state = pipeline->state;
 	state.unsent = buffer_pool_collect(pipeline->buffers, false);
+	state.shared_memory = regions_totals(pipeline->admission.regions);
 	state.awaiting = pipeline->delivery.awaiting;
 	state.producers = peers_counts(network->input.peers)->connected;
 	state.consumers = peers_counts(network->results->peers)->connected;

@@ -10,6 +10,7 @@
 #include "engine/engine.h"
 #include "net/buffer.h"
 #include "net/network.h"
+#include "service/admission.h"
 #include "service/counters.h"
 
 struct pipeline;
@@ -20,6 +21,7 @@ struct pipeline_state {
 	size_t held_messages, held_records, held_bytes;
 	struct unsent unsent; /* In ZeroMQ's queues. */
 	const char *awaiting; /* What the output is waiting for, or NULL. */
+	struct region_totals shared_memory;
 	size_t producers, consumers;
 	uint64_t refused_peers;
 	uint64_t last_input_at;
@@ -36,6 +38,7 @@ int pipeline_open(struct pipeline *pipeline, struct error *error);
 void pipeline_destroy(struct pipeline *pipeline);
 
 struct engine *pipeline_engine(struct pipeline *pipeline);
+struct admission *pipeline_admission(struct pipeline *pipeline);
 struct network *pipeline_network(struct pipeline *pipeline);
 struct pipeline_state pipeline_state(struct pipeline *pipeline);
 

@@ -1,95 +1,18 @@
 #include "service/request.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 
 /* What coalescing may build. The loop does the copying, so it has to be small. */
 #define MAX_MERGED_BYTES (64 * KIB)
 
-/* A transform may multiply the size of its input, but not without end. */
-static size_t max_result(const struct input_settings *settings)
+void request_release_input(struct request *request)
 {
-	return MAX(GIB, 8 * settings->max_message);
-}
-
-static int check_payload(size_t size, const struct transform *transform,
-			 const struct input_settings *settings, enum reject_reason *reason,
-			 struct error *error)
-{
-	size_t record = transform->in_size;
-	*reason = REJECT_TOO_LARGE;
-	if (size > settings->max_message)
-		return error_set(error, EMSGSIZE,
-				 "a payload of %zu bytes (%zu-byte records) is over "
-				 "input.max_message, %s",
-				 size, record, text_size(settings->max_message).text);
-	if (size / record > max_result(settings) / transform->out_size)
-		return error_set(error, EMSGSIZE,
-				 "a payload of %zu bytes (%zu-byte records) would give over %s of "
-				 "results",
-				 size, record, text_size(max_result(settings)).text);
-	*reason = REJECT_PARTIAL_RECORD;
-	if (size % record != 0)
-		return error_set(error, EINVAL,
-				 "a payload of %zu bytes is not a whole number of %zu-byte records",
-				 size, record);
-	return 0;
-}
-
-int request_prepare(struct request *request, const struct transform *transform,
-		    const struct input_settings *settings, struct buffer_pool *buffers,
-		    enum reject_reason *reason, struct error *error)
-{
-	struct message *message = &request->message;
-	request->job = (struct job){0};
-	*reason = REJECT_TOO_MANY_FRAMES;
-	if (message->excess_frames > 0)
-		return error_set(error, E2BIG, "the message has more than %d frames",
-				 SETTINGS_MAX_FRAMES);
-	if (message->payload == MESSAGE_NO_FRAME) {
-		message->result = buffer_wrap(buffers, &message->frames[message->count - 1]);
-		return 0;
-	}
-
-	zmq_msg_t *payload = &message->frames[message->payload];
-	int rc = check_payload(zmq_msg_size(payload), transform, settings, reason, error);
-	if (rc != 0)
-		return rc;
-	struct job job = {.in = zmq_msg_data(payload),
-			  .count = zmq_msg_size(payload) / transform->in_size};
-	if (message->params != MESSAGE_NO_FRAME) {
-		job.params = zmq_msg_data(&message->frames[message->params]);
-		job.params_size = zmq_msg_size(&message->frames[message->params]);
-	}
-	*reason = REJECT_BAD_PARAMS;
-	if (job.params_size > 0 &&
-	    (rc = transform_check_params_prefix(transform, job.params_size, error)) != 0)
-		return rc;
-
-	size_t result_size = job.count * transform->out_size;
-	size_t keep_size = transform->form == TRANSFORM_FILTER ? job.count : 0;
-	*reason = REJECT_OUT_OF_MEMORY;
-	message->result = buffer_get(buffers, result_size + keep_size);
-	if (message->result == NULL)
-		return error_set(error, ENOMEM, "no memory for %zu bytes of results", result_size);
-	job.out = message->result->data;
-	job.keep = keep_size > 0 ? message->result->data + result_size : NULL;
-	request->job = job;
-	return 0;
-}
-
-void request_settle(struct request *request, const struct transform *transform)
-{
-	struct message *message = &request->message;
-	if (message->payload == MESSAGE_NO_FRAME)
-		return;
-	message_empty_frame(message, message->payload);
-	message->result->records = request->job.kept;
-	message->result->size = request->job.kept * transform->out_size;
+	message_empty_frame(&request->message, request->message.payload);
+	region_span_release(&request->in);
+	region_span_release(&request->out);
 }
 
 void request_reject(struct request *request, struct buffer_pool *buffers, const char *cause)
@@ -99,7 +22,7 @@ void request_reject(struct request *request, struct buffer_pool *buffers, const 
 		message->payload = message->count;
 		message_append(message, "", 0);
 	}
-	message_empty_frame(message, message->payload);
+	request_release_input(request);
 	buffer_put(message->result);
 	message->result = buffer_get(buffers, 0);
 	REQUIRE(message->result != NULL);
@@ -138,6 +61,8 @@ bool request_merge(struct request *last, struct request *next, struct buffer_poo
 void request_clear(struct request *request)
 {
 	message_clear(&request->message);
+	region_span_release(&request->in);
+	region_span_release(&request->out);
 	free(request->rejection);
 	request->rejection = NULL;
 }

@@ -5,14 +5,15 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "base/error.h"
 #include "engine/job.h"
 #include "net/message.h"
-#include "service/counters.h"
-#include "transform/transform.h"
+#include "service/own_frames.h"
+#include "service/regions.h"
 
 struct request {
 	struct message message;
+	struct own_frames own;
+	struct region_span in, out; /* Of a shared-memory reference. */
 	struct job job;
 	size_t footprint; /* What it counts for against engine.buffer. */
 	uint64_t admitted_at;
@@ -20,14 +21,8 @@ struct request {
 	STAILQ_ENTRY(request) link;
 };
 
-/* Checks a message that has just been read, gives it a result buffer and fills in the job. On
- * failure the job is empty, and *reason and error say why. */
-int request_prepare(struct request *request, const struct transform *transform,
-		    const struct input_settings *settings, struct buffer_pool *buffers,
-		    enum reject_reason *reason, struct error *error);
-
-/* Once its job is done: sizes the result and lets go of the input. */
-void request_settle(struct request *request, const struct transform *transform);
+/* Lets go of the payload, and of any shared memory. */
+void request_release_input(struct request *request);
 
 /* Leaves it with an empty result, and without its payload. */
 void request_reject(struct request *request, struct buffer_pool *buffers, const char *cause);

@@ -203,6 +203,23 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static int open_control(struct service *service, struct error *error)
+{
+	struct admission *admission = pipeline_admission(service->pipeline);
+	const struct control_handlers handlers = {
+		.status = on_status,
+		.reload = request_reload,
+		.context = service,
+		.regions = admission->regions,
+		.instance = admission->instance,
+	};
+	int rc = control_create(&service->loop, service->settings, &handlers, &service->control,
+				error);
+	if (rc == 0)
+		admission->control_path = control_socket_path(service->control);
+	return rc;
+}
+
 static int start(struct service *service, const struct settings_source *source,
 		 struct transform *transform, struct error *error)
 {
@@ -222,9 +239,7 @@ static int start(struct service *service, const struct settings_source *source,
 		rc = http_create(loop, &settings->metrics_listen, take_snapshot, service,
 				 &service->http, error);
 	if (rc == 0 && settings->control_enabled)
-		rc = control_create(loop, settings,
-				    &(struct control_handlers){on_status, request_reload, service},
-				    &service->control, error);
+		rc = open_control(service, error);
 	return rc != 0 ? rc : pipeline_open(service->pipeline, error);
 }
 

@@ -18,11 +18,11 @@ constexpr int element_form = 2;
 
 /* Chosen by measurement: see docs/coalescing.md. */
 struct tuning {
-	static constexpr unsigned threads = 128;
-	static constexpr unsigned tile_bytes = 8192;    /* Of the larger side, roughly. */
-	static constexpr unsigned tile_records = 16;    /* At least, where they fit. */
-	static constexpr unsigned register_bytes = 128; /* Larger records stay in the tile. */
-	static constexpr unsigned element_vectors = 4;  /* For each thread. */
+	static constexpr unsigned threads = 64;
+	static constexpr unsigned tile_bytes = 4096;   /* Of the larger side, roughly. */
+	static constexpr unsigned tile_records = 16;   /* At least, where they fit. */
+	static constexpr unsigned register_bytes = 0;  /* Larger records stay in the tile. */
+	static constexpr unsigned element_vectors = 4; /* For each thread. */
 };
 
 template <class User>
@@ -59,8 +59,7 @@ struct tiled_kernel {
 									      : sizeof(out);
 	/* A thread takes as many small odd-sized records together as fill whole 4-byte words. */
 	static constexpr unsigned to_words = 4 / detail::widest<sizeof(in) | sizeof(out) | 4>;
-	static constexpr unsigned group =
-		to_words * larger <= Tuning::register_bytes ? to_words : 1;
+	static constexpr unsigned group = to_words * larger <= 128 ? to_words : 1;
 
 	template <class T>
 	struct grouped {

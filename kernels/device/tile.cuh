@@ -38,25 +38,26 @@ __device__ __forceinline__ void move(void *to, const void *from)
 	*static_cast<word<Size> *>(to) = *static_cast<const word<Size> *>(from);
 }
 
-/* Where the GPU can, the bytes skip the registers, so a thread has any number in flight. */
-__device__ __forceinline__ void start_fetch(void *shared, const void *global)
-{
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+constexpr bool has_direct_copy = true;
+#else
+constexpr bool has_direct_copy = false;
+#endif
+
+/* The bytes skip the registers, so a thread can have any number in flight. */
+__device__ __forceinline__ void start_direct_copy(void *shared, const void *global)
+{
 	asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
 		     :
 		     : "r"(static_cast<unsigned>(__cvta_generic_to_shared(shared))),
 		       "l"(__cvta_generic_to_global(global))
 		     : "memory");
-#else
-	move<16>(shared, global);
-#endif
 }
 
-__device__ __forceinline__ void finish_fetches()
+__device__ __forceinline__ void finish_direct_copies()
 {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-	asm volatile("cp.async.wait_all;" : : : "memory");
-#endif
+	if constexpr (has_direct_copy)
+		asm volatile("cp.async.wait_all;" : : : "memory");
 }
 
 } // namespace detail
@@ -73,7 +74,7 @@ class tile
 	/* Records a multiple of 32 bytes apart would share banks; an odd multiple of 16 cannot. */
 	static constexpr unsigned padding = sizeof(T) % 32 == 0 ? Align : 0;
 	static constexpr unsigned stride = sizeof(T) + padding;
-	static constexpr unsigned chunks = Count * sizeof(T) / 16;
+	static constexpr unsigned rounds = (Count * sizeof(T) / 16 + Threads - 1) / Threads;
 	static constexpr unsigned narrow = detail::widest<alignof(T)>;
 	static constexpr unsigned wide = detail::widest<sizeof(T)>;
 
@@ -84,22 +85,61 @@ class tile
 		return bytes + offset + offset / unsigned(sizeof(T)) * padding;
 	}
 
-	/* Spreads size bytes over the block: whole chunks if global is aligned, then the rest. */
-	template <class Chunk, class Rest>
-	__device__ __forceinline__ static void spread(const void *global, unsigned size,
-						      Chunk chunk, Rest rest)
+	/* A block moves whole chunks where global is aligned, and the rest in narrow pieces. */
+	__device__ __forceinline__ static unsigned whole_chunks(const void *global, unsigned size)
 	{
-		const unsigned whole = detail::is_aligned(global) ? size / 16 : 0;
+		return detail::is_aligned(global) ? size / 16 : 0;
+	}
+
+	template <class Move>
+	__device__ __forceinline__ static void each_chunk(unsigned whole, unsigned first_round,
+							  unsigned end_round, Move move)
+	{
 #pragma unroll
-		for (unsigned round = 0; round < (chunks + Threads - 1) / Threads; round++) {
+		for (unsigned round = first_round; round < end_round; round++) {
 			const unsigned index = round * Threads + threadIdx.x;
-			if (index < whole)
-				chunk(index * 16);
+			if (round < rounds && index < whole)
+				move(round - first_round, index * 16);
 		}
+	}
+
+	template <class Move>
+	__device__ __forceinline__ static void each_leftover(unsigned whole, unsigned size,
+							     Move move)
+	{
 #pragma unroll 1
 		for (unsigned offset = whole * 16 + threadIdx.x * narrow; offset < size;
 		     offset += Threads * narrow)
-			rest(offset);
+			move(offset);
+	}
+
+	/* A direct copy into rows with gaps between them is split into more requests than one into
+	 * registers, so those go through registers, several at a time. */
+	__device__ __forceinline__ void fetch_chunks(const unsigned char *from, unsigned whole)
+	{
+#ifndef FETCH
+#define FETCH 0
+#endif
+		if constexpr ((padding == 0 && detail::has_direct_copy && FETCH != 1) ||
+			      FETCH == 2) {
+			each_chunk(whole, 0, rounds, [&](unsigned, unsigned offset) {
+				detail::start_direct_copy(at(offset), from + offset);
+			});
+		} else {
+			constexpr unsigned held = rounds < 16 ? rounds + 1 : 16;
+#pragma unroll
+			for (unsigned round = 0; round < rounds; round += held) {
+				detail::word<16> words[held];
+				each_chunk(whole, round, round + held,
+					   [&](unsigned k, unsigned offset) {
+						   detail::move<16>(&words[k], from + offset);
+					   });
+				each_chunk(whole, round, round + held,
+					   [&](unsigned k, unsigned offset) {
+						   detail::move<16>(at(offset), &words[k]);
+					   });
+			}
+		}
 	}
 
 public:
@@ -118,22 +158,26 @@ public:
 	__device__ __forceinline__ void load_bytes(const void *global, unsigned size)
 	{
 		const auto *from = static_cast<const unsigned char *>(global);
-		spread(
-			global, size,
-			[&](unsigned offset) { detail::start_fetch(at(offset), from + offset); },
-			[&](unsigned offset) { detail::move<narrow>(at(offset), from + offset); });
-		detail::finish_fetches();
+		const unsigned whole = whole_chunks(global, size);
+		fetch_chunks(from, whole);
+		each_leftover(whole, size, [&](unsigned offset) {
+			detail::move<narrow>(at(offset), from + offset);
+		});
+		detail::finish_direct_copies();
 		__syncthreads();
 	}
 
 	__device__ __forceinline__ void store_bytes(void *global, unsigned size)
 	{
 		auto *to = static_cast<unsigned char *>(global);
+		const unsigned whole = whole_chunks(global, size);
 		__syncthreads();
-		spread(
-			global, size,
-			[&](unsigned offset) { detail::move<16>(to + offset, at(offset)); },
-			[&](unsigned offset) { detail::move<narrow>(to + offset, at(offset)); });
+		each_chunk(whole, 0, rounds, [&](unsigned, unsigned offset) {
+			detail::move<16>(to + offset, at(offset));
+		});
+		each_leftover(whole, size, [&](unsigned offset) {
+			detail::move<narrow>(to + offset, at(offset));
+		});
 	}
 
 	/* Copies a record, padding included, in the widest accesses that its size allows. */

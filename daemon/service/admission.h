@@ -1,0 +1,34 @@
+/* Admission turns a message that has just been read into a job, or says why it cannot be one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "service/counters.h"
+#include "service/regions.h"
+#include "service/request.h"
+
+struct admission {
+	const struct input_settings *settings;
+	struct engine *engine;
+	struct buffer_pool *buffers;
+	struct regions *regions;
+	uint64_t in_fingerprint, out_fingerprint;
+	char instance[17];        /* Names this run of the daemon. */
+	const char *control_path; /* Or NULL. */
+};
+
+/* Whether messages may bring parameters, which costs the engine buffers. */
+bool admission_takes_params(const struct input_settings *settings);
+
+/* Fills in the fingerprints and the instance, once the caller has set the pointers. */
+void admission_init(struct admission *admission);
+
+/* Gives the request a job and a result buffer. On failure the job is empty. */
+int admission_prepare(const struct admission *admission, struct request *request,
+		      enum reject_reason *reason, struct error *error);
+
+/* Once the job is done: sizes the result and lets go of the input. */
+void admission_settle(const struct admission *admission, struct request *request);
