@@ -61,7 +61,7 @@ Test(describe, as_json)
 	assert_json(json_object_get(json, "params"), "null");
 	assert_json(json_object_get(json, "output"),
 		    "{'type': 'float', 'size': 4, 'kind': 'float', 'padding': 0, 'fields': [], "
-		    "'dtype': '<f4'}");
+		    "'dtype': '<f4', 'fingerprint': 'b671edd3fe53e7ec'}");
 	assert_json(json_object_get(input, "dtype"),
 		    "{'names': ['valid', 'time', 'kind', 'low+high', 'name', 'at', 'pixels'],"
 		    " 'formats': ['|b1', '<f8', '<u4', '<u2', 'S4', [{'names': ['x', 'y'],"
