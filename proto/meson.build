@@ -1,5 +1,46 @@
 proto_includes = include_directories('..')
-proto = declare_dependency(
-  link_with: static_library('proto', 'fingerprint.c', 'tracker.c', 'wire.c', include_directories: proto_includes),
+proto_deps = [libzmq, jansson, threads]
+proto_static = static_library(
+  'proto',
+  files(
+    'consumer.c',
+    'fingerprint.c',
+    'port.c',
+    'producer.c',
+    'receivers.c',
+    'sender.c',
+    'support.c',
+    'tracker.c',
+    'wire.c',
+  ),
   include_directories: proto_includes,
+  dependencies: proto_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# For the daemon and the unit tests, which also use the private headers.
+proto = declare_dependency(
+  link_with: proto_static,
+  include_directories: proto_includes,
+  dependencies: proto_deps,
+)
+
+libstructpipe_shared = shared_library(
+  'structpipe',
+  objects: proto_static.extract_all_objects(recursive: false),
+  dependencies: proto_deps,
+  version: '1.0.0',
+  install: true,
+)
+install_headers('structpipe.h')
+import('pkgconfig').generate(
+  libstructpipe_shared,
+  description: 'Producer, consumer and request client for the structpipe daemon',
+)
+
+# What a user's program gets.
+libstructpipe = declare_dependency(
+  link_with: libstructpipe_shared,
+  include_directories: include_directories('.'),
 )

@@ -1,0 +1,300 @@
+/* The consumer: finds the payload of each message, and accounts for what is missing. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "proto/port.h"
+#include "proto/support.h"
+#include "proto/tracker.h"
+
+#define DEFAULT_QUEUE 64
+#define MAX_RUNS 256
+#define ALIGNMENT 16
+
+struct run {
+	uint64_t id;
+	struct tracker *tracker;
+};
+
+struct structpipe_consumer {
+	struct structpipe_consumer_options options; /* Without its strings. */
+	struct port_context context;
+	struct port port;
+	bool refused; /* The last handshake failed. */
+
+	struct port_message received;
+	struct structpipe_message message;
+	void *aligned; /* A copy of the payload, if that needed one. */
+
+	bool one_daemon;           /* So a new run replaces the last. */
+	struct run runs[MAX_RUNS]; /* The most recently heard first. */
+	size_t run_count;
+	uint64_t abandoned_runs;
+	struct structpipe_consumer_totals totals;
+};
+
+static int check_options(struct structpipe_consumer_options *options,
+			 struct structpipe_error *error)
+{
+	if (options->record_size == 0)
+		return support_fail(error, EINVAL, "record_size is not set");
+	if (options->pattern > STRUCTPIPE_PUB_SUB)
+		return support_fail(error, EINVAL, "pattern %u is unknown", options->pattern);
+	if (options->payload_frame != 0 && !options->fixed_payload)
+		return support_fail(error, EINVAL, "payload_frame needs fixed_payload");
+	if (options->pattern == STRUCTPIPE_PUSH_PULL && support_list_length(options->topics) > 0)
+		return support_fail(error, EINVAL, "only a subscriber can have topics");
+	return support_default(&options->queue, "queue", DEFAULT_QUEUE, 1, error);
+}
+
+static int subscribe(struct port *port, const char *const *topics, struct structpipe_error *error)
+{
+	static const char *const everything[] = {"", NULL};
+	if (support_list_length(topics) == 0)
+		topics = everything;
+	for (; *topics != NULL; topics++)
+		if (zmq_setsockopt(port->socket, ZMQ_SUBSCRIBE, *topics, strlen(*topics)) != 0)
+			return support_fail(error, errno, "cannot subscribe: %s",
+					    zmq_strerror(errno));
+	return 0;
+}
+
+static int open_port(struct structpipe_consumer *consumer, struct structpipe_error *error)
+{
+	const struct structpipe_consumer_options *options = &consumer->options;
+	size_t connects = support_list_length(options->connect);
+	size_t binds = support_list_length(options->bind);
+	bool pulls = options->pattern == STRUCTPIPE_PUSH_PULL;
+	consumer->one_daemon = connects == 1 && binds == 0;
+	int rc = port_context_init(&consumer->context, connects + binds, &options->curve, error);
+	if (rc == 0)
+		rc = port_open(&consumer->port, &consumer->context, pulls ? ZMQ_PULL : ZMQ_SUB,
+			       options->queue,
+			       PORT_HANDSHAKE_FAILED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED, error);
+	if (rc == 0 && !pulls)
+		rc = subscribe(&consumer->port, options->topics, error);
+	if (rc == 0)
+		rc = port_join(&consumer->port, &consumer->context, options->connect, options->bind,
+			       error);
+	return rc;
+}
+
+int structpipe_consumer_create_sized(struct structpipe_consumer **consumer,
+				     const struct structpipe_consumer_options *options,
+				     size_t options_size, struct structpipe_error *error)
+{
+	*consumer = NULL;
+	struct structpipe_consumer *made = calloc(1, sizeof(*made));
+	if (made == NULL)
+		return support_no_memory(error);
+	int rc = support_copy_options(&made->options, sizeof(made->options), options, options_size,
+				      error);
+	if (rc < 0 || (rc = check_options(&made->options, error)) < 0 ||
+	    (rc = open_port(made, error)) < 0) {
+		structpipe_consumer_destroy(made);
+		return rc;
+	}
+	*consumer = made;
+	return 0;
+}
+
+void structpipe_consumer_destroy(struct structpipe_consumer *consumer)
+{
+	if (consumer == NULL)
+		return;
+	port_message_finish(&consumer->received);
+	port_close(&consumer->port);
+	port_context_finish(&consumer->context);
+	for (size_t i = 0; i < consumer->run_count; i++)
+		tracker_destroy(consumer->runs[i].tracker);
+	free(consumer->aligned);
+	free(consumer);
+}
+
+static int await_message(struct structpipe_consumer *consumer, int timeout_ms,
+			 struct structpipe_error *error)
+{
+	int64_t deadline = support_deadline(timeout_ms);
+	int rc;
+	while ((rc = port_receive(&consumer->port, &consumer->received)) == -EAGAIN) {
+		for (struct port_event event; port_next_event(&consumer->port, &event);)
+			consumer->refused = event.kind & PORT_HANDSHAKE_FAILED;
+		int64_t left = deadline - support_now_ms();
+		if (left <= 0)
+			return support_fail(error, ETIMEDOUT, "no message came in %d ms%s",
+					    timeout_ms,
+					    consumer->refused ? "; " PORT_HANDSHAKE_HINT : "");
+		zmq_pollitem_t items[] = {
+			{consumer->port.socket, .events = ZMQ_POLLIN},
+			{consumer->port.monitor, .events = ZMQ_POLLIN},
+		};
+		if (zmq_poll(items, 2, MIN(left, INT32_MAX)) < 0)
+			return support_interrupted(error);
+	}
+	return rc < 0 ? support_no_memory(error) : 0;
+}
+
+static bool is_sequence(const struct structpipe_frame *frame, enum wire_kind kind)
+{
+	struct wire_sequence sequence;
+	return wire_decode_sequence(frame->data, frame->size, &sequence) && sequence.kind == kind;
+}
+
+static size_t find_payload(const struct structpipe_consumer_options *options,
+			   const struct structpipe_frame *frames, size_t count)
+{
+	size_t last = count - 1;
+	if (!options->fixed_payload)
+		return last;
+	/* An end mark has one shape, wherever other messages have their payload. */
+	if (count >= 2 && frames[last].size == 0 && is_sequence(&frames[last - 1], WIRE_END))
+		return last;
+	/* A message too short for a payload may have got its number at that position. */
+	if (options->payload_frame == last && is_sequence(&frames[last], WIRE_SEQUENCE))
+		return count;
+	return MIN(options->payload_frame, count);
+}
+
+/* Each daemon of a chain adds its frames after those of the one before. */
+static bool find_last(const struct structpipe_message *message, enum wire_kind least,
+		      enum wire_kind greatest, struct wire_frame *own)
+{
+	for (size_t i = message->frame_count; i-- > 0;) {
+		const struct structpipe_frame *frame = &message->frames[i];
+		if (i != message->payload_frame &&
+		    wire_decode(frame->data, frame->size, own) == WIRE_OK && own->kind >= least &&
+		    own->kind <= greatest)
+			return true;
+	}
+	return false;
+}
+
+static int take_records(struct structpipe_consumer *consumer, struct structpipe_error *error)
+{
+	const struct structpipe_consumer_options *options = &consumer->options;
+	struct structpipe_message *message = &consumer->message;
+	if (message->payload_frame == message->frame_count)
+		return 0;
+	struct wire_frame own;
+	if (options->fingerprint != 0 &&
+	    find_last(message, WIRE_FINGERPRINT, WIRE_FINGERPRINT, &own) &&
+	    own.fingerprint != options->fingerprint)
+		return support_fail(error, EBADMSG,
+				    "the records have the layout fingerprint %016" PRIx64
+				    ", not %016" PRIx64,
+				    own.fingerprint, options->fingerprint);
+	struct structpipe_frame payload = message->frames[message->payload_frame];
+	if (payload.size % options->record_size != 0)
+		return support_fail(
+			error, EBADMSG,
+			"a payload of %zu bytes is not a whole number of %zu-byte records",
+			payload.size, options->record_size);
+	message->count = payload.size / options->record_size;
+	message->records = payload.data;
+	if ((uintptr_t)payload.data % ALIGNMENT == 0)
+		return 0;
+	consumer->aligned = aligned_alloc(ALIGNMENT, roundup(payload.size + 1, ALIGNMENT));
+	if (consumer->aligned == NULL)
+		return support_no_memory(error);
+	message->records = memcpy(consumer->aligned, payload.data, payload.size);
+	return 0;
+}
+
+static struct tracker *find_tracker(struct structpipe_consumer *consumer, uint64_t id)
+{
+	struct run *runs = consumer->runs;
+	size_t at = 0;
+	while (at < consumer->run_count && runs[at].id != id && !consumer->one_daemon)
+		at++;
+	if (at == consumer->run_count) {
+		struct tracker *tracker = tracker_create();
+		if (tracker == NULL)
+			return NULL;
+		if (at == MAX_RUNS) {
+			consumer->abandoned_runs += !tracker_ended(runs[--at].tracker);
+			tracker_destroy(runs[at].tracker);
+		}
+		runs[at] = (struct run){id, tracker};
+		consumer->run_count = at + 1;
+	}
+	struct run found = runs[at];
+	memmove(runs + 1, runs, at * sizeof(*runs));
+	runs[0] = found;
+	return found.tracker;
+}
+
+static size_t count_open_runs(const struct structpipe_consumer *consumer)
+{
+	size_t open = 0;
+	for (size_t i = 0; i < consumer->run_count; i++)
+		open += !tracker_ended(consumer->runs[i].tracker);
+	return open;
+}
+
+static int check_sequence(struct structpipe_consumer *consumer, struct structpipe_error *error)
+{
+	struct structpipe_message *message = &consumer->message;
+	struct wire_frame own;
+	if (!find_last(message, WIRE_SEQUENCE, WIRE_END, &own))
+		return 0;
+	struct tracker *tracker = find_tracker(consumer, own.sequence.run);
+	if (tracker == NULL)
+		return support_no_memory(error);
+	struct tracker_finding finding = tracker_note(tracker, &own.sequence, message->count);
+	message->numbered = true;
+	message->end_of_stream = own.kind == WIRE_END;
+	message->ended = message->end_of_stream && count_open_runs(consumer) == 0;
+	message->out_of_order = finding.out_of_order;
+	message->cut_short = finding.cut_short;
+	message->missing_messages = finding.missing_messages;
+	message->missing_records = finding.missing_records;
+	message->earlier_records = finding.earlier_records;
+
+	struct structpipe_consumer_totals *totals = &consumer->totals;
+	consumer->abandoned_runs += finding.cut_short;
+	totals->missing_messages += finding.missing_messages;
+	totals->missing_records += finding.missing_records;
+	totals->earlier_records += finding.earlier_records;
+	if (finding.out_of_order) {
+		/* What overtook it was either a later message, or the first that we saw. */
+		uint64_t found = MIN(totals->missing_records, message->count);
+		totals->missing_messages -= totals->missing_messages > 0;
+		totals->missing_records -= found;
+		totals->earlier_records -= MIN(totals->earlier_records, message->count - found);
+	}
+	return 0;
+}
+
+int structpipe_consumer_receive(struct structpipe_consumer *consumer,
+				const struct structpipe_message **message, int timeout_ms,
+				struct structpipe_error *error)
+{
+	*message = NULL;
+	free(consumer->aligned);
+	consumer->aligned = NULL;
+	int rc = await_message(consumer, timeout_ms, error);
+	if (rc < 0)
+		return rc;
+	const struct port_message *received = &consumer->received;
+	consumer->message = (struct structpipe_message){
+		.frames = received->frames,
+		.frame_count = received->count,
+		.payload_frame =
+			find_payload(&consumer->options, received->frames, received->count),
+	};
+	if ((rc = take_records(consumer, error)) < 0 || (rc = check_sequence(consumer, error)) < 0)
+		return rc;
+	consumer->totals.messages += !consumer->message.end_of_stream;
+	consumer->totals.records += consumer->message.count;
+	*message = &consumer->message;
+	return 0;
+}
+
+const struct structpipe_consumer_totals *
+structpipe_consumer_totals(struct structpipe_consumer *consumer)
+{
+	consumer->totals.unfinished_runs = consumer->abandoned_runs + count_open_runs(consumer);
+	return &consumer->totals;
+}
