@@ -1,17 +1,23 @@
 # These link only with clang; `./dev fuzz` builds them. Each has its seeds in seeds/NAME.
 fuzzers = []
-foreach name, uses : {
-  'control': [service],
-  'frames': [proto],
-  'npy_header': [],
-  'settings': [],
-  'tracker': [proto],
+foreach name, target : {
+  'control': {'uses': service},
+  'csv_records': {'uses': record_files, 'format': 'FORMAT_CSV'},
+  'frames': {'uses': proto},
+  'npy_header': {'uses': base},
+  'npy_records': {'uses': record_files, 'format': 'FORMAT_NPY'},
+  'settings': {'uses': base},
+  'tracker': {'uses': proto},
 }
   fuzzers += executable(
     name,
-    name + '.c',
+    'format' in target ? 'records.c' : name + '.c',
     'fuzz.c',
-    dependencies: [base, uses],
+    c_args: 'format' in target ? [
+      '-DFUZZ_FORMAT=' + target['format'],
+      '-DFUZZ_FOLDER="@0@"'.format(meson.current_source_dir()),
+    ] : [],
+    dependencies: [base, target['uses']],
     link_args: '-fsanitize=fuzzer',
     build_by_default: false,
   )

@@ -10,7 +10,9 @@ depends=$(dpkg-deb --field "$1" Depends)
 cd "$tree"
 
 ls usr/lib/systemd/system/structpipe{,@}.service usr/lib/sysusers.d/structpipe.conf \
-	usr/include/structpipe/tile.cuh usr/share/bash-completion/completions/structpipe \
+	usr/lib/*/{libstructpipe.so,libstructpipe.so.1,pkgconfig/structpipe.pc} \
+	usr/include/{structpipe.h,structpipe/tile.cuh} \
+	usr/share/bash-completion/completions/structpipe \
 	usr/share/man/man1/structpipe.1.gz usr/share/man/man5/structpipe.conf.5.gz \
 	usr/share/doc/structpipe/{copyright,docs/installing.md} \
 	usr/share/structpipe/{examples/structpipe.conf,transforms/kinematics.c} >/dev/null

@@ -53,10 +53,15 @@ from_package() {
 	for example in /usr/share/structpipe/examples/*.conf; do
 		structpipe check -c "$example" >/dev/null
 	done
+	structpipe init mine
+	structpipe run -c mine/structpipe.conf mine/sample.csv -
 
-	add git python3-numpy python3-zmq
+	add git pkg-config python3-numpy python3-zmq
 	git -C /work/structpipe.git show HEAD:examples/demo.py >demo.py
 	python3 demo.py /usr/bin/structpipe
+	printf '#include <structpipe.h>\nint main(void) { structpipe_client_destroy(0); }\n' >user.c
+	pkg-config --cflags --libs structpipe | xargs cc user.c -o user
+	./user
 
 	printf '[engine]\nstreams = 3\n' | tee edited >/etc/structpipe/structpipe.conf
 	upgrade_to 1
