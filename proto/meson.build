@@ -3,6 +3,13 @@ proto_deps = [libzmq, jansson, threads]
 proto_static = static_library(
   'proto',
   files(
+    'client/client.c',
+    'client/envelope.c',
+    'client/link.c',
+    'client/region.c',
+    'client/sharing.c',
+    'client/terms.c',
+    'client/work.c',
     'consumer.c',
     'fingerprint.c',
     'port.c',
