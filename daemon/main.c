@@ -9,7 +9,9 @@ int main(int argc, char **argv)
 	static const struct cli_command *const commands[] = {
 		&command_init,
 		&command_serve,
-		&command_run_files,  &command_check, &command_describe, &command_status,
+		&command_run_files,
+		&command_send,
+		&command_recv,  &command_check, &command_describe, &command_status,
 		&command_reload, &command_bench, &command_keygen,   NULL,
 	};
 	memory_keep_large_blocks();

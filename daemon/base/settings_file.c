@@ -23,6 +23,20 @@ struct parser {
 	int rc;
 };
 
+/* Text copied from a web page has no-break spaces where it shows spaces. Quotes keep them. */
+static void replace_no_break_spaces(char *line)
+{
+	bool quoted = false;
+	char *to = line;
+	for (const char *at = line; *at != '\0'; at++) {
+		quoted ^= *at == '"';
+		bool no_break = !quoted && at[0] == '\xc2' && at[1] == '\xa0';
+		*to++ = (char)(no_break ? ' ' : *at);
+		at += no_break;
+	}
+	*to = '\0';
+}
+
 static void cut_comment(char *line)
 {
 	bool quoted = false;
@@ -43,6 +57,7 @@ static char *next_physical_line(struct parser *parser)
 	parser->rest = *end == '\0' ? NULL : end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
 	*end = '\0';
 	parser->lines_read++;
+	replace_no_break_spaces(line);
 	cut_comment(line);
 	return text_trim(line);
 }

@@ -1,5 +1,7 @@
 #include "cli/file_options.h"
 
+#include <errno.h>
+
 #include "base/settings_value.h"
 
 static int parse_format(const struct cli *cli, const char *option, bool for_output,
@@ -36,4 +38,9 @@ int file_options_read(const struct cli *cli, struct read_options *options, struc
 int file_options_write(const struct cli *cli, enum format *format, struct error *error)
 {
 	return parse_format(cli, "output-format", true, format, error);
+}
+
+enum exit_status file_options_fail(int rc, const struct error *error)
+{
+	return rc == -EPIPE ? STATUS_FAILED : cli_fail_by_code(rc, error);
 }

@@ -17,3 +17,6 @@
 
 int file_options_read(const struct cli *cli, struct read_options *options, struct error *error);
 int file_options_write(const struct cli *cli, enum format *format, struct error *error);
+
+/* As cli_fail_by_code, but silent when the output's reader, such as head, has had enough. */
+enum exit_status file_options_fail(int rc, const struct error *error);

@@ -8,10 +8,13 @@ cli_sources = files(
   'help.c',
   'init.c',
   'keygen.c',
+  'peer.c',
   'progress.c',
+  'recv.c',
   'reload.c',
   'run.c',
   'sample.c',
+  'send.c',
   'serve.c',
   'status.c',
 )

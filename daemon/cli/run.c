@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -118,10 +117,7 @@ static enum exit_status run_files(const struct cli *cli)
 		rc = choose_backend(&run, &cli->settings, &error);
 	if (rc == 0)
 		rc = convey(&run, &error);
-	/* A reader that has had enough, such as head, is no news. */
-	enum exit_status status = rc == 0        ? STATUS_DONE
-				  : rc == -EPIPE ? STATUS_FAILED
-						 : cli_fail_by_code(rc, &error);
+	enum exit_status status = rc == 0 ? STATUS_DONE : file_options_fail(rc, &error);
 	bool gpu_failed = run.other != NULL && engine_stats(runner_engine(run.other))->gpu_failed;
 	recorder_close(run.recorder);
 	if (gpu_failed)

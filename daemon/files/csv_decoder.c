@@ -44,10 +44,13 @@ static int fail_at(const struct csv_decoder *csv, int rc, struct error *error)
 
 static bool is_all_numbers(const struct csv_row *row)
 {
-	for (size_t i = 0; i < row->count; i++)
+	bool any_digit = false;
+	for (size_t i = 0; i < row->count; i++) {
 		if (row->cells[i][strspn(row->cells[i], "0123456789+-.,eE")] != '\0')
 			return false;
-	return true;
+		any_digit |= strpbrk(row->cells[i], "0123456789") != NULL;
+	}
+	return any_digit;
 }
 
 /* Splits the line anew. True if it has a column for every leaf. */

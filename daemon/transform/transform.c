@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "transform/compiler.h"
@@ -10,6 +12,8 @@
 #include "transform/layout.h"
 #include "transform/params.h"
 #include "transform/signature.h"
+
+#define MAX_EXPLAINED (16 * MIB)
 
 const char *transform_form_name(enum transform_form form)
 {
@@ -19,6 +23,30 @@ const char *transform_form_name(enum transform_form form)
 		[TRANSFORM_ELEMENT] = "element",
 	};
 	return names[form];
+}
+
+/* Compilers report these two accidents of saving and pasting as a heap of other errors. */
+static void explain_encoding(const char *path, struct error *error)
+{
+	struct blob file;
+	struct error ignored;
+	struct stat status;
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    file_read(path, MAX_EXPLAINED, &file, &ignored) != 0)
+		return;
+	const char *space = strstr(file.data, "\xc2\xa0");
+	if (memchr(file.data, '\0', file.size) != NULL) {
+		error_format(error, "%s is UTF-16 or binary; save it as UTF-8", path);
+	} else if (space != NULL) {
+		int line = 1;
+		for (const char *at = file.data; at < space; at++)
+			line += *at == '\n';
+		error_prefix(error,
+			     "%s:%d has a no-break space, which C allows only in comments "
+			     "and strings",
+			     path, line);
+	}
+	free(file.data);
 }
 
 static int build(struct transform *transform, const struct transform_settings *settings,
@@ -34,6 +62,8 @@ static int build(struct transform *transform, const struct transform_settings *s
 	if (rc == 0)
 		rc = cpu_load(transform, &compiler, error);
 	compiler_close(&compiler);
+	if (rc < 0 && settings->file.value != NULL)
+		explain_encoding(settings->file.value, error);
 	for (size_t i = 0; i < settings->param_count && rc == 0; i++)
 		rc = params_apply(transform->params_layout, transform->params, &settings->params[i],
 				  error);

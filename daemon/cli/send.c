@@ -1,0 +1,273 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "cli/file_options.h"
+#include "cli/peer.h"
+#include "cli/progress.h"
+#include "files/reader.h"
+#include "files/recorder.h"
+#include "files/sink.h"
+#include "transform/fingerprint.h"
+#include "transform/transform.h"
+
+#define MESSAGE_BYTES MIB
+/* What a router is handed at once; the client cuts it into requests and overlaps them. */
+#define CALL_BYTES (16 * MIB)
+
+struct sender {
+	const struct cli *cli;
+	struct transform *transform;
+	struct read_options read_options;
+	struct peer peer;
+	int timeout_ms;
+	size_t message_records, chunk_records;
+	void *records;
+
+	struct structpipe_producer *producer;
+	/* For a router instead. */
+	struct structpipe_client *client;
+	struct recorder *recorder;
+	void *results;
+
+	struct progress progress;
+	uint64_t sent;
+	int bad_files;
+};
+
+/* The topic, then empty frames up to the parameters' place, which the payload must not take. */
+static int set_frames(struct sender *sender, struct error *error)
+{
+	const struct input_settings *input = &sender->cli->settings.input;
+	const char *topic = cli_option(sender->cli, "topic");
+	bool first_is_taken = input->payload_frame == 0 || input->params_frame == 0;
+	if (topic != NULL && first_is_taken)
+		return error_set(error, EINVAL, "--topic needs frame 0, which is input.%s_frame",
+				 input->payload_frame == 0 ? "payload" : "params");
+	if (topic == NULL && input->subscribe.count > 0 && !first_is_taken)
+		topic = input->subscribe.items[0].value;
+	struct structpipe_frame frames[SETTINGS_MAX_FRAMES] = {
+		{topic, topic != NULL ? strlen(topic) : 0}};
+	bool payload_is_earlier = input->payload_frame != SETTING_LAST_FRAME &&
+				  input->payload_frame < input->params_frame;
+	int count = MAX(topic != NULL, input->params_frame + 1 - payload_is_earlier);
+	struct structpipe_error cause;
+	return peer_check(
+		structpipe_producer_set_frames(sender->producer, frames, (size_t)count, &cause),
+		&cause, error);
+}
+
+static int open_producer(struct sender *sender, struct error *error)
+{
+	const struct cli *cli = sender->cli;
+	if (cli_option(cli, "output") != NULL || cli_option(cli, "output-format") != NULL)
+		return error_set(error, EINVAL,
+				 "only a daemon with input.socket = router sends results back; for "
+				 "this one use 'structpipe recv'");
+	int payload_frame = cli->settings.input.payload_frame;
+	/* No fingerprint: it would reach consumers as a frame that they may not expect. */
+	const struct structpipe_producer_options options = {
+		.connect = sender->peer.connect,
+		.bind = sender->peer.bind,
+		.record_size = sender->transform->in_size,
+		.pattern = sender->peer.pattern,
+		.timeout_ms = sender->timeout_ms,
+		.fixed_payload = payload_frame != SETTING_LAST_FRAME,
+		.payload_frame = (size_t)MAX(payload_frame, 0),
+		.curve = sender->peer.curve,
+	};
+	sender->chunk_records = sender->message_records;
+	struct structpipe_error cause;
+	int rc = peer_check(structpipe_producer_create(&sender->producer, &options, &cause), &cause,
+			    error);
+	return rc != 0 ? rc : set_frames(sender, error);
+}
+
+static int open_output(struct sender *sender, struct error *error)
+{
+	const struct cli *cli = sender->cli;
+	const char *path = cli_option(cli, "output") != NULL ? cli_option(cli, "output") : "-";
+	enum format format = FORMAT_AUTO;
+	int rc = file_options_write(cli, &format, error);
+	for (int i = 0; rc == 0 && i < cli->argument_count; i++)
+		rc = sink_check_distinct(cli->arguments[i], path, error);
+	return rc != 0 ? rc
+		       : recorder_open(path, sender->transform->out_layout, format,
+				       &sender->recorder, error);
+}
+
+static int open_client(struct sender *sender, struct error *error)
+{
+	const struct transform *transform = sender->transform;
+	if (cli_option(sender->cli, "topic") != NULL)
+		return error_set(error, EINVAL, "a router input has no topics");
+	if (sender->peer.connect == NULL)
+		return error_set(error, EINVAL,
+				 "send reaches a router only where it binds; set input.bind");
+	int rc = open_output(sender, error);
+	if (rc != 0)
+		return rc;
+	const struct structpipe_client_options options = {
+		.connect = sender->peer.connect,
+		.in_size = transform->in_size,
+		.out_size = transform->out_size,
+		.in_fingerprint = layout_fingerprint(transform->in_layout),
+		.out_fingerprint = layout_fingerprint(transform->out_layout),
+		.request_size = sender->message_records * transform->in_size,
+		.timeout_ms = sender->timeout_ms,
+		.curve = sender->peer.curve,
+	};
+	sender->chunk_records = MAX(1, CALL_BYTES / MAX(transform->in_size, transform->out_size));
+	sender->results = memory_alloc(sender->chunk_records, transform->out_size);
+	struct structpipe_error cause;
+	return peer_check(structpipe_client_create(&sender->client, &options, &cause), &cause,
+			  error);
+}
+
+static int open_sender(struct sender *sender, struct error *error)
+{
+	const struct cli *cli = sender->cli;
+	const struct input_settings *input = &cli->settings.input;
+	if (transform_load(&cli->settings.transform, &sender->transform, error) != 0)
+		return -EINVAL;
+	size_t size = sender->transform->in_size;
+	uint64_t most = input->max_message / size;
+	if (most == 0)
+		return error_set(error, EINVAL, "one record is larger than input.max_message");
+	uint64_t records = MIN(MAX(1, MESSAGE_BYTES / size), most);
+	uint64_t timeout = 0;
+	int rc = cli_option_count(cli, "records", 1, most, &records, error);
+	if (rc == 0)
+		rc = cli_option_time(cli, "timeout", &timeout, error);
+	if (rc == 0)
+		rc = file_options_read(cli, &sender->read_options, error);
+	if (rc == 0)
+		rc = peer_init(&sender->peer, cli, &input->socket, error);
+	sender->message_records = records;
+	sender->timeout_ms = (int)(timeout / NS_PER_MS);
+	if (rc == 0)
+		rc = input->socket.kind == SOCKET_ROUTER ? open_client(sender, error)
+							 : open_producer(sender, error);
+	if (rc == 0)
+		sender->records = memory_alloc(sender->chunk_records, size);
+	return rc;
+}
+
+static int send_chunk(struct sender *sender, size_t count, struct error *error)
+{
+	struct structpipe_error cause;
+	size_t kept = 0;
+	int rc = sender->client != NULL
+			 ? structpipe_client_transform(sender->client, sender->records, count,
+						       sender->results, &kept, &cause)
+			 : structpipe_producer_send(sender->producer, sender->records, count, NULL,
+						    NULL, &cause);
+	if (peer_check(rc, &cause, error) != 0)
+		return rc;
+	sender->sent += count;
+	return sender->client != NULL
+		       ? recorder_write(sender->recorder, sender->results, kept, error)
+		       : 0;
+}
+
+/* A file that cannot be read is reported and counted, and the others still go. */
+static int send_file(struct sender *sender, int index, struct error *error)
+{
+	const char *path = sender->cli->arguments[index];
+	struct reader *reader = NULL;
+	uint64_t before = sender->sent;
+	int rc = 0;
+	ssize_t got = reader_open(path, sender->transform->in_layout, &sender->read_options,
+				  &reader, error);
+	while (reader != NULL && rc == 0 &&
+	       (got = reader_read(reader, sender->records, sender->chunk_records, error)) > 0) {
+		rc = send_chunk(sender, (size_t)got, error);
+		double share = reader_progress(reader);
+		progress_update(&sender->progress, sender->sent,
+				share < 0 ? share : (index + share) / sender->cli->argument_count);
+	}
+	reader_close(reader);
+	if (rc == 0 && got >= 0)
+		return 0;
+	progress_finish(&sender->progress);
+	if (rc != 0) {
+		error_prefix(error, "%s, after %" PRIu64 " records", path, sender->sent - before);
+		return rc;
+	}
+	log_error("%s (%" PRIu64 " of its records were sent)", error->text, sender->sent - before);
+	sender->bad_files++;
+	return 0;
+}
+
+static int send_files(struct sender *sender, struct error *error)
+{
+	int files = sender->cli->argument_count;
+	int rc = 0;
+	progress_start(&sender->progress,
+		       sender->recorder == NULL || !recorder_is_terminal(sender->recorder));
+	for (int i = 0; i < files && rc == 0; i++)
+		rc = send_file(sender, i, error);
+	if (rc == 0) {
+		struct structpipe_error cause;
+		rc = peer_check(structpipe_producer_close(sender->producer, &cause), &cause, error);
+		sender->producer = NULL;
+	}
+	double seconds = progress_finish(&sender->progress);
+	if (rc == 0 && sender->bad_files > 0)
+		return error_set(error, EIO, "%d of %d files could not be sent in full",
+				 sender->bad_files, files);
+	if (rc == 0 && sender->recorder != NULL)
+		rc = recorder_commit(sender->recorder, error);
+	if (rc == 0)
+		log_info("sent %" PRIu64 " records in %.2f s", sender->sent, seconds);
+	return rc;
+}
+
+static enum exit_status run(const struct cli *cli)
+{
+	struct sender sender = {.cli = cli};
+	struct error error;
+	int rc = open_sender(&sender, &error);
+	if (rc == 0)
+		rc = send_files(&sender, &error);
+	structpipe_producer_destroy(sender.producer);
+	structpipe_client_destroy(sender.client);
+	recorder_close(sender.recorder);
+	peer_finish(&sender.peer);
+	transform_destroy(sender.transform);
+	free(sender.records);
+	free(sender.results);
+	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);
+}
+
+const struct cli_command command_send = {
+	.name = "send",
+	.arguments = "FILE...",
+	.min_arguments = 1,
+	.max_arguments = INT_MAX,
+	.summary = "Send files of records to a daemon",
+	.details = "Give it the daemon's settings. A FILE is raw records, .npy or .csv; - is a "
+		   "pipe. It\n"
+		   "exits 0 only when everything has been handed over. A router sends the results "
+		   "back.",
+	.examples = "structpipe send particles.npy\n"
+		    "structpipe send -c structpipe.conf rejects/*.bin\n"
+		    "structpipe send --set input.socket=router in.csv --output out.csv",
+	.options =
+		{
+			READ_OPTIONS,
+			PEER_OPTIONS,
+			{"topic", "TEXT", "the first frame of every message"},
+			{"records", "N", "the most records in a message; 1 MiB's worth by default"},
+			{"timeout", "TIME",
+			 "give up on a daemon that takes nothing for this long (30s)"},
+			{"output", "FILE", "for a router's results; standard output by default"},
+			WRITE_OPTIONS,
+		},
+	.run = run,
+};
