@@ -48,11 +48,11 @@ def _plain_shapes(dtype: np.dtype[Any], number: np.dtype[Any]) -> list[tuple[int
     return [shape, (math.prod(shape),)]
 
 
-def _count_records(array: Array, shapes: list[tuple[int, ...]], what: str) -> int:
+def _record_shape(array: Array, shapes: list[tuple[int, ...]], what: str) -> tuple[int, ...]:
+    """The first of the shapes that the array's own ends with."""
     for shape in shapes:
-        outer = array.ndim - len(shape)
-        if outer >= 0 and array.shape[outer:] == shape:
-            return math.prod(array.shape[:outer])
+        if array.shape[max(array.ndim - len(shape), 0) :] == shape:
+            return shape
     wanted = ", ".join(["N", *map(str, shapes[0])])
     raise LayoutError(f"{what} has shape {array.shape}, but these records need ({wanted})")
 
@@ -66,16 +66,16 @@ def _as_seen(array: Array, dtype: np.dtype[Any], what: str) -> np.dtype[Any]:
         names = ", ".join(dtype.base.names or ())
         raise LayoutError(f"{what} must be a structured array with the fields {names}")
     shapes = _plain_shapes(dtype, number)
-    _count_records(array, shapes, what)
-    natural = array.shape[array.ndim - len(shapes[0]) :] == shapes[0]
-    return np.dtype((number, shapes[0] if natural else shapes[1]))
+    if array.shape[1:] in shapes:
+        return np.dtype((number, array.shape[1:]))
+    return np.dtype((number, _record_shape(array, shapes, what)))
 
 
 def pack(records: ArrayLike, dtype: np.dtype[Any]) -> Bytes:
     """The records' bytes in that layout: a view if they are already in it, or else a copy."""
     array = np.asarray(records)
     seen = _as_seen(array, dtype, "the array")
-    count = _count_records(array, [seen.shape], "the array")
+    count = array.size // math.prod(_record_shape(array, [seen.shape], "the array"))
     if array.dtype == seen.base and array.flags.c_contiguous:
         return bytes_of(array)
     packed = np.zeros(count * dtype.itemsize, np.uint8)

@@ -82,15 +82,16 @@ class Outlet:
                 cause = "it is full, or wants other topics" if self._publishes else "it is full"
                 cause = cause if self._peers else self._problem or "it cannot be reached"
                 raise UnansweredError(f"{self._name} took nothing for {timeout:g} s: {cause}")
-            if self._publishes:
-                # POLLOUT stays set on a full XPUB.
+            if self._publishes or not self._peers:
+                # POLLOUT stays set on a full XPUB, and says nothing of the monitor's news.
                 time.sleep(_RETRY_SECONDS)
             else:
                 self._socket.poll(round(TICK * 1000), zmq.POLLOUT)
 
     def _try_send(self, frames: list[bytes]) -> bool:
         self.idle()
-        if self._publishes and not any(map(frames[0].startswith, self._subscriptions)):
+        wanted = not self._publishes or any(map(frames[0].startswith, self._subscriptions))
+        if not self._peers or not wanted:
             return False
         last = zmq.Frame(frames[-1], track=True, copy=False)
         try:
@@ -99,7 +100,8 @@ class Outlet:
             return False
         assert last.tracker is not None
         self._unsent.append(last.tracker)
-        # A peer that has only just connected may be the one that got it.
+        # It may have gone to a peer that has just left, or to one that has just come.
+        self._peers = dict.fromkeys(self._peers, True)
         self.idle()
         self._peers = dict.fromkeys(self._peers, True)
         return True
