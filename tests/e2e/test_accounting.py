@@ -75,11 +75,12 @@ class TestEveryMode:
         assert len(numbers) * traffic.kept == counts["out"]
 
     def test_consumer_that_leaves_a_queue_behind(self, open_daemon, when_full):
-        daemon = open_daemon(*SMALL_QUEUES)
+        # A queue so long that the kernel's buffers cannot take it over in the meantime.
+        daemon = open_daemon("output.queue=100", "output.buffer=6MiB")
         traffic = Traffic(daemon, LARGE)
         consumer = traffic.consumer(**STALLED)
-        while daemon.metrics()["unsent_bytes"] == 0:
-            traffic.send(FLOOD // 2)
+        while daemon.metrics()["unsent_bytes"] < 4 * 2**20:
+            traffic.send(FLOOD)
             traffic.wait_until_read()
             daemon.wait_for_metric("records_filtered_total", traffic.sent * LARGE // 4)
             assert_asleep(daemon)
