@@ -24,7 +24,7 @@ struct conveyor_config {
 };
 
 /* Starts reading. */
-int conveyor_create(const struct conveyor_config *config, struct conveyor **conveyor,
+int conveyor_create(const struct conveyor_config *config, struct conveyor **created,
 		    struct error *error);
 void conveyor_destroy(struct conveyor *conveyor);
 

@@ -11,7 +11,7 @@ struct reader;
 
 /* "-" is standard input. path and layout outlive the reader. */
 int reader_open(const char *path, const struct layout *layout, const struct read_options *options,
-		struct reader **reader, struct error *error);
+		struct reader **opened, struct error *error);
 void reader_close(struct reader *reader);
 
 /* Returns how many records it read, 0 at the end, or a negative errno. It may read fewer than

@@ -9,7 +9,7 @@ struct recorder;
 /* "-" is standard output. FORMAT_AUTO goes by the extension, and is otherwise text for a terminal
  * and raw for the rest. path and layout outlive the recorder. */
 int recorder_open(const char *path, const struct layout *layout, enum format format,
-		  struct recorder **recorder, struct error *error);
+		  struct recorder **opened, struct error *error);
 
 /* Holds nothing back from a pipe. */
 int recorder_write(struct recorder *recorder, const void *records, size_t count,

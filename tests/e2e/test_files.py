@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pytest
+
 from harness import run
 
 COPY = "void transform(const struct r *in, struct r *out) { *out = *in; }"

@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+
 from harness import run
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
 from harness import BINARY, PATIENCE, kinematics, particles, run, wait_for
 
 RECORDS = particles(20_000)

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import zmq
+
 from harness import BINARY, PATIENCE, kinematics, particles, run
 
 RECORDS = particles(30_000)
