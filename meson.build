@@ -73,6 +73,7 @@ structpipe = executable(
 settings_dir = get_option('prefix') / get_option('sysconfdir') / 'structpipe'
 subdir('systemd')
 subdir('packaging')
+subdir('examples')
 subdir('tests')
 
 summary({'CUDA back end': have_cuda}, bool_yn: true)

@@ -4,5 +4,6 @@ if criterion.found()
 endif
 if not get_option('tests').disabled()
   subdir('bench')
+  subdir('e2e/driver')
   subdir('fuzz')
 endif

@@ -1,4 +1,5 @@
 subdir('sockets')
+subdir('shm')
 if have_cuda
   subdir('kernel')
 endif

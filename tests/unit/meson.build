@@ -1,1 +1,2 @@
 subdir('transform')
+subdir('proto')

@@ -18,7 +18,9 @@ from contenders import ContenderError, Daemon, Layout, Servers, available_peers
 from measure import Meter, Sample
 from rows import EngineRow, Plan, SocketRow
 
-PROGRAMS = Path("tests/bench/sockets")  # Inside the build folder.
+# Inside the build folder.
+PROGRAMS = Path("tests/bench/sockets")
+SHM_PRODUCER = Path("tests/bench/shm/producer")
 
 
 def parse_variant(text: str) -> tuple[str, dict[str, str]]:
@@ -48,7 +50,9 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--rows",
         type=parse_names,
-        help="some of tiny,small,large,parallel,kepler,crowd,latency,idle,scaling,engine",
+        help="some of tiny,small,large,parallel,kepler,crowd,latency,idle,scaling,engine,shm,"
+        "shm-python,shm-kepler; the last three take the PCIe limit from engine and the best peer "
+        "from large and parallel",
     )
     add(
         "--contenders",
@@ -79,7 +83,7 @@ def make_plan(options: argparse.Namespace, gpu: bool) -> Plan:
     daemon = Daemon("structpipe", binary, {"engine.backend": "cuda" if gpu else "cpu"})
     programs = options.build.resolve() / PROGRAMS
     return Plan(
-        Meter(programs / "load", options.seconds, options.warm_up),
+        Meter(programs / "load", options.build.resolve() / SHM_PRODUCER, options.seconds, options.warm_up),
         gpu,
         [daemon, *(daemon.with_settings(label, settings) for label, settings in options.variant)],
         available_peers(programs, gpu),
@@ -112,7 +116,7 @@ def select_rows(plan: Plan, options: argparse.Namespace) -> list[SocketRow | Eng
     return [row for row in rows if row.contenders]
 
 
-def run_row(row: SocketRow | EngineRow, servers: Servers, repeats: int) -> report.Result:
+def run_row(row: SocketRow | EngineRow, servers: Servers, repeats: int) -> dict[str, list[Sample]]:
     """Contenders take turns, so that a slow spell of the machine falls on them all."""
     samples: dict[str, list[Sample]] = {contender.name: [] for contender in row.contenders}
     layout = row.layout if isinstance(row, SocketRow) else None
@@ -130,7 +134,7 @@ def run_row(row: SocketRow | EngineRow, servers: Servers, repeats: int) -> repor
             except (ContenderError, OSError) as error:
                 servers.fail(name, layout, f"{row.name}: {error}")
                 del samples[name]
-    return report.summarise(row, samples)
+    return samples
 
 
 def main() -> int:
@@ -168,7 +172,7 @@ def main() -> int:
         socket_rows = [row for row in rows if isinstance(row, SocketRow)]
         servers.start([(c, row.layout) for row in socket_rows for c in row.contenders])
         for row in rows:
-            results.append(run_row(row, servers, options.repeats))
+            results.append(report.summarise(row, run_row(row, servers, options.repeats), results))
             print(
                 f"[{time.monotonic() - started:3.0f} s]", report.progress(results[-1]), flush=True
             )

@@ -34,6 +34,7 @@ class Layout:
     outputs: int = 1
     transform: str = "kinematics"
     peer_queue: int = 8  # Large messages stay in the cache when few are queued.
+    router: bool = False  # With a control socket, for shared memory, and no outputs.
 
 
 @dataclass(frozen=True)
@@ -100,14 +101,21 @@ class Server:
         self._drains = isinstance(contender, Daemon)
         self._deadline = time.monotonic() + START_SECONDS
 
+        self._folder = tempfile.TemporaryDirectory(prefix="structpipe-")
+
         environment = dict(os.environ)
         if isinstance(contender, Daemon):
+            # Several daemons run side by side, so none can have the default control socket.
+            router = ["input.socket=router", f"control.socket={self._folder.name}/control"]
+            pipeline = [
+                *(f"output.bind={endpoint}" for endpoint in self.outputs),
+                "output.socket=push",
+                "control.enabled=false",
+            ]
             command = contender.command(
                 "serve",
                 *(f"input.bind={endpoint}" for endpoint in self.inputs),
-                *(f"output.bind={endpoint}" for endpoint in self.outputs),
-                "output.socket=push",
-                "control.enabled=false",  # Several daemons run side by side.
+                *(router if layout.router else pipeline),
                 f"transform.name={layout.transform}",
             )
         else:
@@ -122,6 +130,7 @@ class Server:
             )
         except OSError as error:
             self._log.close()
+            self._folder.cleanup()
             raise ContenderError(str(error)) from error
         self.pid = self._process.pid
 
@@ -175,6 +184,7 @@ class Server:
         self._process.kill()
         self._process.wait()
         self._log.close()
+        self._folder.cleanup()
 
 
 class Servers:

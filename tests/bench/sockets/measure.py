@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ Sample = dict[str, float]
 LARGE = 16384  # Records in a message.
 SCALING_MESSAGES = 100
 SPARE_SECONDS = 20
+PYTHON_CLIENT = Path(__file__).resolve().parents[1] / "shm/python_client.py"
 
 
 def run_for_json(command: list[str], timeout: float, environment: dict[str, str]) -> Any:
@@ -32,6 +34,7 @@ def run_for_json(command: list[str], timeout: float, environment: dict[str, str]
 @dataclass(frozen=True)
 class Meter:
     load: Path
+    shm_producer: Path
     seconds: float
     warm_up: float
 
@@ -78,6 +81,18 @@ class Meter:
             "more_records": seconds_for(10 * SCALING_MESSAGES, LARGE) / base,
             "larger_messages": seconds_for(SCALING_MESSAGES, 10 * LARGE) / base,
         }
+
+    def _run_client(self, server: Server, *program: str) -> Sample:
+        server.check_running()
+        command = [*program, server.inputs[0], server.workload, str(self.seconds)]
+        sample: Sample = run_for_json(command, self.seconds + SPARE_SECONDS, {})
+        return sample
+
+    def c_client(self, server: Server) -> Sample:
+        return self._run_client(server, str(self.shm_producer), f"--daemon={server.pid}")
+
+    def python_client(self, server: Server) -> Sample:
+        return self._run_client(server, sys.executable, str(PYTHON_CLIENT))
 
     def engine(self, daemon: Daemon) -> Sample:
         # No sockets are involved, so the rates settle sooner.

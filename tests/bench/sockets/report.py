@@ -39,18 +39,23 @@ def judge(target: Target, contender: str, medians: Medians) -> Verdict:
     return Verdict(contender, figure, text, None, None)
 
 
-def summarise(row: Row, samples: dict[str, list[Sample]]) -> Result:
+def summarise(row: Row, samples: dict[str, list[Sample]], earlier: list[Result]) -> Result:
     medians = {
         name: {key: statistics.median(sample[key] for sample in taken) for key in taken[0]}
         for name, taken in samples.items()
+    }
+    known = medians | {
+        f"{result.name}/{name}": median
+        for result in earlier
+        for name, median in result.medians.items()
     }
     verdicts = []
     for subject in row.subjects:
         for target in row.targets:
             try:
-                verdicts.append(judge(target, subject.name, medians))
+                verdicts.append(judge(target, subject.name, known))
             except (KeyError, ZeroDivisionError):
-                continue  # A contender that it needs failed or was left out.
+                continue  # A contender or row that it needs failed or was left out.
     return Result(row.name, row.title, samples, medians, verdicts)
 
 

@@ -10,7 +10,7 @@ from measure import LARGE, Meter, Sample
 RATE = "records_per_second"
 DEEP_QUEUES = Layout(peer_queue=1000)  # What peers need to be fast with small messages.
 
-Medians = dict[str, Sample]  # By contender.
+Medians = dict[str, Sample]  # By contender. A target also sees earlier rows, as ROW/CONTENDER.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,13 @@ class Plan:
         # The largest messages come last, because memory that a process has once used counts
         # towards its later peaks.
         rows: list[SocketRow | EngineRow] = [*self._throughput_rows(), *self._behaviour_rows()]
-        return [*rows, self._engine_row()] if self.gpu else rows
+        if self.gpu:
+            rows.append(self._engine_row())
+        return [*rows, *self._shared_memory_rows()]
+
+    def _on_cpu(self) -> list[Contender]:
+        on_cpu = self.daemons[0].with_settings("structpipe-cpu", {"engine.backend": "cpu"})
+        return [on_cpu] if self.gpu else []
 
     def _throughput_rows(self) -> list[SocketRow]:
         def row(
@@ -100,9 +106,7 @@ class Plan:
             return times("the relay", ["relay"], on_gpu if self.gpu else None)
 
         peers: list[Contender] = list(self.peers)
-        cpu: list[Contender] = []
-        if self.gpu:
-            cpu.append(self.daemons[0].with_settings("structpipe-cpu", {"engine.backend": "cpu"}))
+        cpu = self._on_cpu()
         return [
             row(
                 "tiny",
@@ -209,3 +213,50 @@ class Plan:
             ],
             self.meter.engine,
         )
+
+    def _shared_memory_rows(self) -> list[SocketRow]:
+        def of_upload(at_least: float | None) -> Target:
+            upload = f"engine/{self.daemons[0].name}"
+            return Target(
+                "{}× the PCIe upload",
+                lambda own, medians: own[RATE] / medians[upload]["pcie_upload"],
+                at_least,
+            )
+
+        peers = [peer.name for peer in self.peers if not peer.is_relay]
+        best_peer = times(
+            "the best socket peer",
+            [f"{row}/{peer}" for row in ("large", "parallel") for peer in peers],
+            10 if self.gpu else None,
+        )
+        cores = own_figure("{} cores", "cores", at_most=2 if self.gpu else None)
+        router = Layout(outputs=0, router=True)
+        return [
+            SocketRow(
+                "shm",
+                "Shared memory, C client",
+                self.daemons,
+                [],
+                [of_upload(0.9), best_peer, cores],
+                router,
+                self.meter.c_client,
+            ),
+            SocketRow(
+                "shm-python",
+                "Shared memory, Python client",
+                self.daemons,
+                [],
+                [of_upload(0.8)],
+                router,
+                self.meter.python_client,
+            ),
+            SocketRow(
+                "shm-kepler",
+                "kepler, shared memory, C client",
+                self.daemons,
+                self._on_cpu(),
+                [times("the CPU back end", ["structpipe-cpu"], 10), of_upload(None)],
+                replace(router, transform="kepler"),
+                self.meter.c_client,
+            ),
+        ]

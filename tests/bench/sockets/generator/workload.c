@@ -143,8 +143,10 @@ static struct point point_at(const char *result, size_t index)
 }
 
 /* False for a NaN. */
-static bool is_near(struct point point, const struct point *answer, double tolerance)
+bool workload_is_answer(const struct workload *workload, size_t record, struct point point)
 {
+	const struct point *answer = &workload->answers[record];
+	double tolerance = workload->kind == WORKLOAD_KEPLER ? 1e-8 : 1e-12;
 	double error = 0, length = 0;
 	for (int k = 0; k < 3; k++) {
 		double difference = point.position[k] - answer->position[k];
@@ -158,14 +160,12 @@ static bool is_near(struct point point, const struct point *answer, double toler
 static size_t count_right(const struct workload *workload, size_t message, const char *result)
 {
 	const char *sent = (const char *)&workload->pool[message];
-	double tolerance = workload->kind == WORKLOAD_KEPLER ? 1e-8 : 1e-12;
 	for (size_t i = 0; i < workload->records; i++) {
 		size_t offset = i * sizeof(struct point);
 		bool right =
 			workload->kind == WORKLOAD_RELAY
 				? memcmp(result + offset, sent + offset, sizeof(struct point)) == 0
-				: is_near(point_at(result, i), &workload->answers[message + i],
-					  tolerance);
+				: workload_is_answer(workload, message + i, point_at(result, i));
 		if (!right)
 			return i;
 	}

@@ -40,5 +40,8 @@ int workload_send(const struct workload *workload, void *socket, size_t sequence
  * size. */
 size_t workload_count(const struct workload *workload, zmq_msg_t *result);
 
+/* Whether point is the result of that record of the pool. Not for a relay. */
+bool workload_is_answer(const struct workload *workload, size_t record, struct point point);
+
 /* Fails unless every record of result is right. */
 void workload_check(const struct workload *workload, zmq_msg_t *result);

@@ -1,0 +1,3 @@
+foreach name : ['client', 'consume', 'produce', 'shared_memory']
+  executable(name, name + '.c', dependencies: libstructpipe)
+endforeach

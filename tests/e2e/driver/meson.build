@@ -1,0 +1,5 @@
+executable(
+  'driver',
+  files('client.c', 'main.c', 'streams.c'),
+  dependencies: [libstructpipe, jansson],
+)
