@@ -10,7 +10,8 @@ import pytest
 
 from harness import BINARY, ROOT, run
 
-COMMANDS = re.findall(r"cli_command command_(\w+);", (ROOT / "daemon/cli/commands.h").read_text())
+SOURCES = "".join(path.read_text() for path in (ROOT / "daemon/cli").glob("*.c"))
+COMMANDS = re.findall(r'cli_command \w+ = \{\s+\.name = "(\w+)"', SOURCES)
 SETTINGS = ROOT / "config/structpipe.conf"
 
 
