@@ -13,6 +13,7 @@
 #define BYTES_REQUEST_SIZE SUPPORT_MIB
 #define REFERENCE_REQUEST_SIZE (16 * SUPPORT_MIB)
 #define ALIGNMENT 16
+#define REPLY_OVERHEAD 16384 /* Bytes that the daemon may charge for the other frames. */
 
 static void restart_clock(struct link *link)
 {
@@ -263,15 +264,18 @@ void link_update(struct link *link)
 		on_due(link);
 }
 
-/* The daemon drops the replies of a client for whom it holds client_buffer bytes. */
+/* The daemon drops the replies of a client for whom it holds client_buffer bytes. Half of that is
+ * for results, whose buffers may be twice their size, and half for each reply's overhead. */
 static size_t results_in_flight(const struct link *link)
 {
-	return MAX(link->terms.client_buffer / 2 / link->terms.layouts.out_size, 1);
+	const struct structpipe_layouts *layouts = &link->terms.layouts;
+	return MAX(link->terms.client_buffer / 4 / (layouts->out_size + layouts->filter), 1);
 }
 
 static size_t window_of(const struct link *link)
 {
-	return MIN((size_t)link->common->options.window, results_in_flight(link));
+	size_t replies = MAX(link->terms.client_buffer / 2 / REPLY_OVERHEAD, 1);
+	return MIN((size_t)link->common->options.window, MIN(replies, results_in_flight(link)));
 }
 
 size_t link_room(const struct link *link)
