@@ -7,7 +7,7 @@
 int main(int argc, char **argv)
 {
 	struct particle in[3];
-	struct point out[3];
+	struct point out[3] = {0};
 	for (int i = 0; i < 3; i++)
 		in[i] = (struct particle){.velocity = {i, 0, 0}, .id = i, .dt_us = 500000};
 

@@ -38,12 +38,10 @@ struct structpipe_consumer {
 static int check_options(struct structpipe_consumer_options *options,
 			 struct structpipe_error *error)
 {
-	if (options->record_size == 0)
-		return support_fail(error, EINVAL, "record_size is not set");
-	if (options->pattern > STRUCTPIPE_PUB_SUB)
-		return support_fail(error, EINVAL, "pattern %u is unknown", options->pattern);
-	if (options->payload_frame != 0 && !options->fixed_payload)
-		return support_fail(error, EINVAL, "payload_frame needs fixed_payload");
+	int rc = support_check_stream(options->record_size, options->pattern,
+				      options->fixed_payload, options->payload_frame, error);
+	if (rc < 0)
+		return rc;
 	if (options->pattern == STRUCTPIPE_PUSH_PULL && support_list_length(options->topics) > 0)
 		return support_fail(error, EINVAL, "only a subscriber can have topics");
 	return support_default(&options->queue, "queue", DEFAULT_QUEUE, 1, error);

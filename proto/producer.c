@@ -95,15 +95,13 @@ static void stop_timer(struct structpipe_producer *producer)
 static int complete_options(struct structpipe_producer_options *options,
 			    struct structpipe_error *error)
 {
-	if (options->record_size == 0)
-		return support_fail(error, EINVAL, "record_size is not set");
-	if (options->pattern > STRUCTPIPE_PUB_SUB)
-		return support_fail(error, EINVAL, "pattern %u is unknown", options->pattern);
-	if (options->payload_frame != 0 && !options->fixed_payload)
-		return support_fail(error, EINVAL, "payload_frame needs fixed_payload");
+	int rc = support_check_stream(options->record_size, options->pattern,
+				      options->fixed_payload, options->payload_frame, error);
+	if (rc < 0)
+		return rc;
 	if (options->message_size == 0)
 		options->message_size = SUPPORT_MIB;
-	int rc = support_default(&options->queue, "queue", DEFAULT_QUEUE, 1, error);
+	rc = support_default(&options->queue, "queue", DEFAULT_QUEUE, 1, error);
 	if (rc == 0)
 		rc = support_default(&options->max_delay_ms, "max_delay_ms", DEFAULT_DELAY_MS,
 				     STRUCTPIPE_FOREVER, error);
@@ -221,10 +219,12 @@ int structpipe_producer_send(struct structpipe_producer *producer, const void *r
 	if (rc == 0)
 		rc = sender_send(&producer->sender, &payload, true, error);
 	pthread_mutex_unlock(&producer->lock);
-	if (rc < 0)
+	if (rc < 0) {
 		free(copy);
-	else
-		producer->totals.records += count;
+		return rc;
+	}
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the payload's release frees the copy. */
+	producer->totals.records += count;
 	return rc;
 }
 

@@ -60,11 +60,11 @@ struct structpipe_field {
 };
 
 /* STRUCTPIPE_FIELD(struct particle, position, 'f', double) */
-#define STRUCTPIPE_FIELD(record, member, kind, element)                                            \
-	{                                                                                          \
-#member, offsetof(record, member), kind, sizeof(element),                          \
-			sizeof(((record *)0)->member) / (sizeof(element))                          \
-	}
+/* clang-format off */
+#define STRUCTPIPE_FIELD(record, member, kind, element) \
+	{#member, offsetof(record, member), kind, sizeof(element), \
+	 sizeof(((record *)0)->member) / (size_t)sizeof(element)}
+/* clang-format on */
 
 /* The fields may come in any order. `structpipe describe` prints the daemon's fingerprints. */
 STRUCTPIPE_API uint64_t structpipe_fingerprint(size_t record_size,

@@ -63,6 +63,18 @@ int support_default(int *option, const char *name, int fallback, int least,
 	return 0;
 }
 
+int support_check_stream(size_t record_size, enum structpipe_pattern pattern, bool fixed_payload,
+			 size_t payload_frame, struct structpipe_error *error)
+{
+	if (record_size == 0)
+		return support_fail(error, EINVAL, "record_size is not set");
+	if (pattern > STRUCTPIPE_PUB_SUB)
+		return support_fail(error, EINVAL, "pattern %u is unknown", pattern);
+	if (payload_frame != 0 && !fixed_payload)
+		return support_fail(error, EINVAL, "payload_frame needs fixed_payload");
+	return 0;
+}
+
 size_t support_list_length(const char *const *list)
 {
 	size_t length = 0;

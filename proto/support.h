@@ -31,5 +31,9 @@ int support_copy_options(void *ours, size_t our_size, const void *theirs, size_t
 int support_default(int *option, const char *name, int fallback, int least,
 		    struct structpipe_error *error);
 
+/* The options that a producer and a consumer have in common. */
+int support_check_stream(size_t record_size, enum structpipe_pattern pattern, bool fixed_payload,
+			 size_t payload_frame, struct structpipe_error *error);
+
 /* list may be NULL. */
 size_t support_list_length(const char *const *list);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#define MAX_FRAMES 5 /* The payload, and one each of fingerprint, tag, parameters and reference.   \
-		      */
+/* The payload, and one each of fingerprint, tag, parameters and reference. */
+#define MAX_FRAMES 5
 
 /* The delimiter that a REQ would send, then padding empty frames, then the others. */
 static int send_frames(struct port *port, int padding, const struct structpipe_frame *frames,

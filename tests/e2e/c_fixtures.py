@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import zmq
+
 from harness import BINARY, PATIENCE, ROOT
 
 BUILD = Path(BINARY).parent

@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from c_fixtures import FINGERPRINTS, ROUTER, built, curve_for, other_offsets
 from c_fixtures import drive_fixture as drive_fixture
 from c_fixtures import launch_fixture as launch_fixture

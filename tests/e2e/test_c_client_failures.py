@@ -2,9 +2,10 @@
 
 import signal
 
-import namespaces
 import numpy as np
 import pytest
+
+import namespaces
 from c_fixtures import ROUTER
 from c_fixtures import drive_fixture as drive_fixture
 from c_fixtures import launch_fixture as launch_fixture

@@ -4,6 +4,7 @@ import socket
 
 import pytest
 import zmq
+
 from c_fixtures import FINGERPRINTS, curve_for, other_offsets, own_frame
 from c_fixtures import drive_fixture as drive_fixture
 from c_fixtures import launch_fixture as launch_fixture

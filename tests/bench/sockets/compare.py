@@ -83,7 +83,12 @@ def make_plan(options: argparse.Namespace, gpu: bool) -> Plan:
     daemon = Daemon("structpipe", binary, {"engine.backend": "cuda" if gpu else "cpu"})
     programs = options.build.resolve() / PROGRAMS
     return Plan(
-        Meter(programs / "load", options.build.resolve() / SHM_PRODUCER, options.seconds, options.warm_up),
+        Meter(
+            programs / "load",
+            options.build.resolve() / SHM_PRODUCER,
+            options.seconds,
+            options.warm_up,
+        ),
         gpu,
         [daemon, *(daemon.with_settings(label, settings) for label, settings in options.variant)],
         available_peers(programs, gpu),
