@@ -35,6 +35,7 @@ endif
 build_config = configuration_data()
 build_config.set_quoted('STRUCTPIPE_VERSION', meson.project_version())
 build_config.set10('HAVE_CUDA', have_cuda)
+build_config.set10('SANITIZED', get_option('b_sanitize') != 'none')
 build_config.set_quoted('CUDA_LIBDIR', have_cuda ? cuda_libdir : '')
 configure_file(output: 'build_config.h', configuration: build_config)
 

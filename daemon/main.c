@@ -11,8 +11,15 @@ int main(int argc, char **argv)
 		&command_serve,
 		&command_run_files,
 		&command_send,
-		&command_recv,  &command_check, &command_describe, &command_status,
-		&command_reload, &command_bench, &command_keygen,   NULL,
+		&command_recv,
+		&command_check,
+		&command_describe,
+		&command_status,
+		&command_reload,
+		&command_bench,
+		&command_tune,
+		&command_keygen,
+		NULL,
 	};
 	memory_keep_large_blocks();
 	/* A reader that has gone, or a file size limit, is an error to report. */

@@ -12,7 +12,8 @@
 
 /* What libzmq hands back, on any thread, when it is done with a payload. */
 struct loan {
-	atomic_size_t *held;
+	/* Stored last and loaded first, because libzmq's own ordering is invisible to tools. */
+	atomic_size_t *_Atomic held;
 	void (*release)(void *context);
 	void *context;
 };
@@ -100,9 +101,10 @@ static void on_returned(void *data, void *hint)
 {
 	(void)data;
 	struct loan *loan = hint;
+	atomic_size_t *held = loan->held;
 	if (loan->release != NULL)
 		loan->release(loan->context);
-	--*loan->held;
+	--*held;
 	free(loan);
 }
 
@@ -196,7 +198,7 @@ int sender_send(struct sender *sender, const struct sender_payload *payload, boo
 		free(loan);
 		return support_no_memory(error);
 	}
-	*loan = (struct loan){&sender->held, payload->release, payload->context};
+	*loan = (struct loan){NULL, payload->release, payload->context};
 	/* This second reference keeps the loan ours until we know whether the message went. */
 	zmq_msg_t reference;
 	zmq_msg_init(&reference);
@@ -210,6 +212,7 @@ int sender_send(struct sender *sender, const struct sender_payload *payload, boo
 		loan->release = NULL;
 	}
 	sender->held++;
+	loan->held = &sender->held;
 	zmq_msg_close(&message);
 	zmq_msg_close(&reference);
 	return rc;

@@ -76,6 +76,7 @@ struct input_settings {
 	struct setting_list subscribe;
 	size_t max_message;
 	size_t client_buffer;
+	size_t pinned_buffer;
 	int payload_frame; /* Or SETTING_LAST_FRAME. */
 	int params_frame;  /* Or SETTING_NO_FRAME. */
 };

@@ -44,6 +44,7 @@ const struct settings_key settings_keys[] = {
 	KEY(input, subscribe, input.subscribe, TEXT, NULL, .repeats = true),
 	KEY(input, max_message, input.max_message, SIZE, "64MiB", .range = {1, GIB}),
 	KEY(input, client_buffer, input.client_buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB}),
+	KEY(input, pinned_buffer, input.pinned_buffer, SIZE, "64MiB", .range = {0, 4 * GIB}),
 	KEY(input, payload_frame, input.payload_frame, COUNT, "last", .range = {0, LAST_FRAME},
 	    .minus_one = "last"),
 	KEY(input, params_frame, input.params_frame, COUNT, "none", .range = {0, LAST_FRAME},
@@ -75,7 +76,7 @@ const struct settings_key settings_keys[] = {
 	    .minus_one = "auto"),
 	KEY(engine, batch_size, engine.batch_size, SIZE, "4MiB", .range = {1, GIB}),
 	KEY(engine, max_delay, engine.max_delay, DURATION, "0ms", .range = {0, 60 * NS_PER_S}),
-	KEY(engine, buffer, engine.buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB}),
+	KEY(engine, buffer, engine.buffer, SIZE, "48MiB", .range = {KIB, 64 * GIB}),
 
 	KEY(shared_memory, max_regions, shared_memory.max_regions, COUNT, "64", .range = {0, 4096}),
 	KEY(shared_memory, max_size, shared_memory.max_size, SIZE, "4GiB",
@@ -151,8 +152,11 @@ static int store_text(const struct settings_key *key, struct settings *settings,
 {
 	if (!key->repeats)
 		settings_key_clear(key, settings);
-	/* An empty value unsets a key; only the empty subscription means something. */
-	if (value[0] == '\0' && key->offset != offsetof(struct settings, input.subscribe))
+	/* An empty value unsets a key; in a file, the empty subscription stands for all. */
+	if (value[0] == '\0' && folder == NULL)
+		settings_key_clear(key, settings);
+	if (value[0] == '\0' &&
+	    (folder == NULL || key->offset != offsetof(struct settings, input.subscribe)))
 		return 0;
 	char *text = NULL;
 	int rc = parse_text(key->type, value, folder, &text, error);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 
-#define CLI_MAX_OPTIONS 12
+#define CLI_MAX_OPTIONS 16
 
 enum exit_status {
 	STATUS_DONE = 0,

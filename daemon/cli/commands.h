@@ -14,3 +14,4 @@ extern const struct cli_command command_run_files;
 extern const struct cli_command command_send;
 extern const struct cli_command command_serve;
 extern const struct cli_command command_status;
+extern const struct cli_command command_tune;

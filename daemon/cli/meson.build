@@ -17,5 +17,7 @@ cli_sources = files(
   'send.c',
   'serve.c',
   'status.c',
+  'survey_options.c',
+  'tune.c',
 )
 cli_deps = [record_files, measure]

@@ -16,7 +16,8 @@ struct backend_config {
 	const struct engine_settings *settings;
 	/* For its form and sizes, which every later version shares. Valid during create only. */
 	const struct transform *transform;
-	size_t batch_records; /* The most that a batch holds. */
+	size_t batch_records;  /* The most that a batch holds, */
+	size_t direct_records; /* or one on ROUTE_DIRECT, which needs no host buffers. */
 	uint64_t timeout;
 	bool job_params; /* Jobs may bring parameters. */
 	/* Hands a batch back, from any thread. */

@@ -21,6 +21,13 @@ enum stage {
 	STAGE_COUNT,
 };
 
+/* Which staging copies a job does without, because its own memory is pinned. */
+enum route {
+	ROUTE_STAGED,
+	ROUTE_DIRECT_IN,
+	ROUTE_DIRECT,
+};
+
 /* A transform as a back end has loaded it. A reload makes a new one. */
 struct version {
 	struct transform *transform;
@@ -44,7 +51,7 @@ struct batch {
 	size_t records;
 	/* Runs of slices that share parameters; 0 if no job brings its own. */
 	size_t param_runs;
-	bool direct; /* Every job is pinned, and goes without a staging copy. */
+	enum route route; /* Of every job in it. */
 
 	/* Set by the back end, from any thread. */
 	_Atomic uint64_t stage_ns[STAGE_COUNT];

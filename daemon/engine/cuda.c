@@ -18,10 +18,10 @@
 #include "engine/pool.h"
 
 #define ENV(n, d) (getenv(n) ? (size_t)atol(getenv(n)) : (size_t)(d)) // EXPERIMENT
-#define BUFFERS_PER_STREAM ENV("SP_BUFS", 4)
+#define BUFFERS_PER_STREAM ENV("SP_BUFS", 3) /* One filling, one on the GPU, one emptying. */
 #define SMALL_BATCH_BYTES (128 * KIB)
 #define POLL_NS (200 * NS_PER_US) /* Then a worker takes over the wait. */
-#define COPY_PART_BYTES ENV("SP_PART", MIB)
+#define COPY_PART_BYTES (512 * KIB)
 #define MAX_AUTO_THREADS 8
 #define MAX_DIRECT_SLICES 32
 #define TICKS_PER_TIMEOUT 4
@@ -47,7 +47,8 @@ struct trip {
 	struct cuda_batch cuda;
 	struct device *device;
 	struct work work;
-	bool polled; /* Loop thread only. */
+	cudaStream_t stream; /* Of the last launch. */
+	bool polled;         /* Loop thread only. */
 	uint64_t launched_at;
 	atomic_int waiter;
 };
@@ -104,11 +105,12 @@ static bool launch(struct trip *trip, bool small)
 	struct stream *stream = &device->streams[device->turn++ % cuda->stream_count];
 	bool mapped = small || cuda->config.settings->transfer == TRANSFER_MAPPED;
 
+	trip->stream = stream->handle;
 	pthread_mutex_lock(&stream->lock);
 	cudaError_t status = cudaSetDevice(device->id);
 	if (status == cudaSuccess)
 		status = cuda_batch_enqueue(&trip->cuda, program->kernels[device - cuda->devices],
-					    stream->handle, mapped, !small);
+					    stream->handle, mapped, small);
 	pthread_mutex_unlock(&stream->lock);
 	if (status != cudaSuccess)
 		fail(trip, cudaGetErrorString(status));
@@ -119,7 +121,7 @@ static void hand_to_workers(struct trip *trip, size_t bytes,
 			    void (*run)(struct work *, size_t, size_t), void (*done)(struct work *))
 {
 	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
-	size_t parts = trip->cuda.batch.direct ? 1 : bytes / COPY_PART_BYTES;
+	size_t parts = bytes / COPY_PART_BYTES;
 	trip->work.parts = MAX(1, MIN(parts, cuda->copy_threads));
 	trip->work.run = run;
 	trip->work.done = done;
@@ -143,14 +145,17 @@ static void wait_for_gpu(struct work *work)
 	trip->waiter = WAITER_ASLEEP;
 	cudaError_t status = cudaSetDevice(trip->device->id);
 	if (status == cudaSuccess)
-		status = cuda_batch_wait(&trip->cuda);
+		status = cuda_batch_wait(&trip->cuda, trip->stream);
 	if (atomic_exchange(&trip->waiter, WAITER_NONE) == WAITER_ABANDONED)
 		return;
 	cuda_of(batch->backend)->stalled_ticks = 0;
 	if (status != cudaSuccess)
 		fail(trip, cudaGetErrorString(status));
 	else
-		hand_to_workers(trip, batch->records * batch->version->transform->out_size,
+		hand_to_workers(trip,
+				batch->route == ROUTE_DIRECT
+					? 0
+					: batch->records * batch->version->transform->out_size,
 				copy_out, on_copied_out);
 }
 
@@ -171,7 +176,7 @@ static void copy_nothing(struct work *work UNUSED, size_t part UNUSED, size_t wo
 
 static void poll_trip(struct trip *trip)
 {
-	cudaError_t status = cudaEventQuery(trip->cuda.done);
+	cudaError_t status = cudaEventQuery(trip->cuda.polled_done);
 	uint64_t elapsed = clock_now() - trip->launched_at;
 	if (status == cudaErrorNotReady && elapsed < POLL_NS)
 		return;
@@ -206,8 +211,10 @@ static void cuda_submit(struct backend *self, struct batch *batch)
 	const struct transform *transform = batch->version->transform;
 	size_t bytes = batch->records * MAX(transform->in_size, transform->out_size) +
 		       batch->param_runs * transform->params_size;
-	if (batch->direct || bytes > SMALL_BATCH_BYTES) {
-		hand_to_workers(trip, batch->records * transform->in_size, copy_in, on_copied_in);
+	bool staged = batch->route == ROUTE_STAGED;
+	if (!staged || bytes > SMALL_BATCH_BYTES) {
+		hand_to_workers(trip, staged ? batch->records * transform->in_size : 0, copy_in,
+				on_copied_in);
 		return;
 	}
 	cuda_batch_copy_in(&trip->cuda, 0, 1);

@@ -19,22 +19,31 @@ cudaError_t cuda_batch_init(struct cuda_batch *self, const struct backend_config
 	const struct transform *transform = config->transform;
 	size_t records = config->batch_records;
 	size_t runs = config->job_params && transform->params_size > 0 ? max_param_runs : 0;
-	CUDA_TRY(cuda_buffer_init(&self->in, records * transform->in_size));
-	CUDA_TRY(cuda_buffer_init(&self->out, records * transform->out_size));
-	CUDA_TRY(cuda_buffer_init(&self->keep, transform->form == TRANSFORM_FILTER ? records : 0));
-	CUDA_TRY(cuda_buffer_init(&self->params, runs * transform->params_size));
-	CUDA_TRY(cuda_buffer_init(&self->run_ends, runs * sizeof(unsigned)));
+	size_t most = config->direct_records;
+	size_t keep = transform->form == TRANSFORM_FILTER ? most : 0;
+	size_t params = runs * transform->params_size;
+	size_t ends = runs * sizeof(unsigned);
+	CUDA_TRY(cuda_buffer_init(&self->in, records * transform->in_size,
+				  most * transform->in_size));
+	CUDA_TRY(cuda_buffer_init(&self->out, records * transform->out_size,
+				  most * transform->out_size));
+	CUDA_TRY(cuda_buffer_init(&self->keep, keep, keep));
+	CUDA_TRY(cuda_buffer_init(&self->params, params, params));
+	CUDA_TRY(cuda_buffer_init(&self->run_ends, ends, ends));
 	self->slots = memory_alloc(runs, sizeof(*self->slots));
 	for (size_t i = 0; i < runs; i++)
 		self->slots[i].bytes = self->params.host + i * transform->params_size;
 	for (size_t i = 0; i < ARRAY_LENGTH(self->marks); i++)
 		CUDA_TRY(cudaEventCreate(&self->marks[i]));
+	CUDA_TRY(cudaEventCreateWithFlags(&self->polled_done, cudaEventDisableTiming));
 	return cudaEventCreateWithFlags(&self->done,
 					cudaEventBlockingSync | cudaEventDisableTiming);
 }
 
 void cuda_batch_finish(struct cuda_batch *self)
 {
+	if (self->polled_done != NULL)
+		cuda_release(cudaEventDestroy(self->polled_done));
 	if (self->done != NULL)
 		cuda_release(cudaEventDestroy(self->done));
 	for (size_t i = 0; i < ARRAY_LENGTH(self->marks) && self->marks[i] != NULL; i++)
@@ -62,7 +71,7 @@ static void *job_out(const struct slice *slice)
 void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts)
 {
 	struct batch *batch = &self->batch;
-	if (batch->direct)
+	if (batch->route != ROUTE_STAGED)
 		return;
 	size_t size = batch->version->transform->in_size;
 	uint64_t start = clock_now();
@@ -79,7 +88,7 @@ void cuda_batch_copy_out(struct cuda_batch *self, size_t part, size_t parts)
 	uint64_t start = clock_now();
 	struct batch_cursor cursor = batch_part(batch, part, parts);
 	for (struct slice piece; batch_next(&cursor, &piece);) {
-		if (!batch->direct)
+		if (batch->route != ROUTE_DIRECT)
 			memcpy(job_out(&piece), self->out.host + piece.offset * size,
 			       piece.count * size);
 		if (self->keep.host != NULL)
@@ -123,7 +132,7 @@ static cudaError_t upload(struct cuda_batch *self, cudaStream_t stream)
 {
 	const struct batch *batch = &self->batch;
 	size_t size = batch->version->transform->in_size;
-	if (!batch->direct)
+	if (batch->route == ROUTE_STAGED)
 		return cudaMemcpyAsync(self->in.device, self->in.host, batch->records * size,
 				       cudaMemcpyHostToDevice, stream);
 	for (size_t i = 0; i < batch->slice_count; i++) {
@@ -141,7 +150,7 @@ static cudaError_t download(struct cuda_batch *self, cudaStream_t stream)
 	if (self->keep.host != NULL)
 		CUDA_TRY(cudaMemcpyAsync(self->keep.host, self->keep.device, batch->records,
 					 cudaMemcpyDeviceToHost, stream));
-	if (!batch->direct)
+	if (batch->route != ROUTE_DIRECT)
 		return cudaMemcpyAsync(self->out.host, self->out.device, batch->records * size,
 				       cudaMemcpyDeviceToHost, stream);
 	for (size_t i = 0; i < batch->slice_count; i++) {
@@ -164,11 +173,12 @@ static struct kernel_launch plan_launch(const struct cuda_batch *self, bool mapp
 		.run_count = (unsigned)batch->param_runs,
 		.count = (unsigned)batch->records,
 	};
-	if (mapped && batch->direct) {
+	if (mapped && batch->route != ROUTE_STAGED) {
 		REQUIRE(batch->slice_count == 1);
 		launch.in = job_in(batch->slices);
-		launch.out = job_out(batch->slices);
 	}
+	if (mapped && batch->route == ROUTE_DIRECT)
+		launch.out = job_out(batch->slices);
 	return launch;
 }
 
@@ -178,10 +188,10 @@ static cudaError_t mark(struct cuda_batch *self, size_t index, cudaStream_t stre
 }
 
 cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
-			       cudaStream_t stream, bool mapped, bool timed)
+			       cudaStream_t stream, bool mapped, bool polled)
 {
-	self->timed = timed;
-	self->marked = timed && self->timed_trips++ % TRIPS_PER_MARKING == 0;
+	self->polled = polled;
+	self->marked = !polled && self->unpolled_trips++ % TRIPS_PER_MARKING == 0;
 	CUDA_TRY(mark(self, 0, stream));
 	if (self->batch.param_runs > 0)
 		CUDA_TRY(upload_params(self, stream));
@@ -193,15 +203,17 @@ cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel
 	if (!mapped)
 		CUDA_TRY(download(self, stream));
 	CUDA_TRY(mark(self, 3, stream));
-	return cudaEventRecord(self->done, stream);
+	return cudaEventRecord(polled ? self->polled_done : self->done, stream);
 }
 
-cudaError_t cuda_batch_wait(struct cuda_batch *self)
+cudaError_t cuda_batch_wait(struct cuda_batch *self, cudaStream_t stream)
 {
 	static const enum stage stages[] = {STAGE_UPLOAD, STAGE_COMPUTE, STAGE_DOWNLOAD};
+	if (self->polled)
+		CUDA_TRY(cudaEventRecord(self->done, stream));
 	CUDA_TRY(cudaEventSynchronize(self->done));
 	double records = (double)self->batch.records;
-	for (size_t i = 0; self->timed && i < ARRAY_LENGTH(stages); i++) {
+	for (size_t i = 0; !self->polled && i < ARRAY_LENGTH(stages); i++) {
 		float ms = 0;
 		if (self->marked) {
 			CUDA_TRY(cudaEventElapsedTime(&ms, self->marks[i], self->marks[i + 1]));

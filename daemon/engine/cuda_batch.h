@@ -15,9 +15,10 @@ struct cuda_batch {
 	struct cuda_buffer in, out, keep, params, run_ends;
 	struct params_slot *slots; /* Over params, one for each run. */
 	cudaEvent_t marks[4];      /* Around upload, kernel and download. */
-	cudaEvent_t done;
-	bool timed, marked; /* On this trip. */
-	unsigned timed_trips;
+	/* A thread can sleep on the first, at the price of an interrupt. */
+	cudaEvent_t done, polled_done;
+	bool polled, marked; /* On this trip. */
+	unsigned unpolled_trips;
 	double ns_per_record[3]; /* Between the marks, when they were last set. */
 };
 
@@ -30,10 +31,10 @@ void cuda_batch_finish(struct cuda_batch *self);
 void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts);
 void cuda_batch_copy_out(struct cuda_batch *self, size_t part, size_t parts);
 
-/* Queues upload, kernel and download, and then the event done. With mapped, the kernel works on
- * pinned memory and nothing is transferred. With timed, the stages' times are noted. */
+/* Queues upload, kernel and download. With mapped, the kernel works on pinned memory and nothing is
+ * transferred. With polled, the caller may watch polled_done for the end. */
 cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
-			       cudaStream_t stream, bool mapped, bool timed);
+			       cudaStream_t stream, bool mapped, bool polled);
 
-/* Sleeps until done, then notes the stage times. */
-cudaError_t cuda_batch_wait(struct cuda_batch *self);
+/* Sleeps until the end, then notes the stages' times unless it was polled. */
+cudaError_t cuda_batch_wait(struct cuda_batch *self, cudaStream_t stream);

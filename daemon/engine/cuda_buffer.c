@@ -9,7 +9,7 @@ cudaError_t cuda_buffer_pin(void *memory, size_t size)
 }
 
 /* The pages are our own mapping, not cudaMallocHost's, so that they outlive a GPU fault. */
-cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size)
+cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t device_size)
 {
 	*buffer = (struct cuda_buffer){.size = size};
 	if (size == 0)
@@ -23,7 +23,7 @@ cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size)
 		return status;
 	}
 	buffer->host = pages;
-	return cudaMalloc((void **)&buffer->device, size);
+	return cudaMalloc((void **)&buffer->device, device_size);
 }
 
 void cuda_buffer_finish(struct cuda_buffer *buffer)

@@ -1,4 +1,4 @@
-/* Pinned host memory, with a twin of the same size on the current GPU. */
+/* Pinned host memory, with a twin on the current GPU. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,11 +7,11 @@
 struct cuda_buffer {
 	unsigned char *host; /* The GPU can use this address too. */
 	unsigned char *device;
-	size_t size;
+	size_t size; /* On the host. */
 };
 
 /* A size of 0 leaves it empty. Finish it on failure too. */
-cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size);
+cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t device_size);
 void cuda_buffer_finish(struct cuda_buffer *buffer);
 
 /* Pins memory of the caller's for every GPU, at the address that it has. */

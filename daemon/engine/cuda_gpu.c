@@ -107,10 +107,12 @@ static cudaError_t time_step(const struct probe *probe, step_fn *step, double se
 static cudaError_t measure(struct probe *probe, const struct transform *transform,
 			   const void *records, double seconds, struct gpu_limits *limits)
 {
-	CUDA_TRY(cuda_buffer_init(&probe->in, probe->count * transform->in_size));
-	CUDA_TRY(cuda_buffer_init(&probe->out, probe->count * transform->out_size));
-	CUDA_TRY(cuda_buffer_init(&probe->keep,
-				  transform->form == TRANSFORM_FILTER ? probe->count : 0));
+	size_t in = probe->count * transform->in_size;
+	size_t out = probe->count * transform->out_size;
+	size_t keep = transform->form == TRANSFORM_FILTER ? probe->count : 0;
+	CUDA_TRY(cuda_buffer_init(&probe->in, in, in));
+	CUDA_TRY(cuda_buffer_init(&probe->out, out, out));
+	CUDA_TRY(cuda_buffer_init(&probe->keep, keep, keep));
 	CUDA_TRY(cudaMalloc(&probe->scratch, (probe->in.size + probe->out.size) / 2));
 	memcpy(probe->in.host, records, probe->in.size);
 	CUDA_TRY(time_step(probe, step_upload, seconds / 4, &limits->upload));

@@ -13,6 +13,10 @@
 #define WORTH_QUEUEING_BYTES (256 * KIB)
 /* Below this, a transfer of its own costs a pinned job more than the staging copy does. */
 #define WORTH_DIRECT_BYTES (128 * KIB)
+/* Batches that need no staging may be this much larger, up to this size, to keep the link fuller.
+ */
+#define DIRECT_FACTOR 4
+#define DIRECT_BYTES (16 * MIB)
 
 struct engine {
 	struct engine_config config;
@@ -86,10 +90,23 @@ static void release_version(struct engine *engine, struct version *version)
 	REQUIRE(uv_queue_work(engine->config.loop, &retirement->work, retire, on_retired) == 0);
 }
 
-static bool goes_direct(const struct engine *engine, const struct job *job)
+/* A kernel may take a record's alignment, up to 16 bytes, for granted. */
+static bool is_aligned(const void *records, size_t record_size)
 {
-	return job->pinned && engine->active->max_direct_slices > 0 &&
-	       job->count * engine->record_bytes >= WORTH_DIRECT_BYTES;
+	return (uintptr_t)records % MIN(record_size & -record_size, 16) == 0;
+}
+
+static enum route route_of(const struct engine *engine, const struct job *job)
+{
+	const struct transform *transform = job->version->transform;
+	if ((!job->pinned && !job->pinned_in) || engine->active->max_direct_slices == 0 ||
+	    job->count * engine->record_bytes < WORTH_DIRECT_BYTES)
+		return ROUTE_STAGED;
+	bool mapped = engine->config.settings->engine.transfer == TRANSFER_MAPPED;
+	if (mapped && !is_aligned(job->in, transform->in_size))
+		return ROUTE_STAGED;
+	bool out = job->pinned && (!mapped || is_aligned(job->out, transform->out_size));
+	return out ? ROUTE_DIRECT : ROUTE_DIRECT_IN;
 }
 
 static void finish_cutting_job(struct engine *engine)
@@ -105,11 +122,13 @@ static void finish_cutting_job(struct engine *engine)
 static void cut_batch(struct engine *engine, struct batch *batch)
 {
 	const struct backend *backend = batch->backend;
-	const size_t capacity = engine->backend_config.batch_records;
 	batch->version = engine->next_to_cut->version;
-	batch->direct = goes_direct(engine, engine->next_to_cut);
+	batch->route = route_of(engine, engine->next_to_cut);
+	const size_t capacity = batch->route == ROUTE_DIRECT ? engine->backend_config.direct_records
+							     : engine->backend_config.batch_records;
 	batch->slice_count = batch->records = 0;
-	size_t max_slices = batch->direct ? backend->max_direct_slices : BATCH_MAX_SLICES;
+	size_t max_slices =
+		batch->route == ROUTE_STAGED ? BATCH_MAX_SLICES : backend->max_direct_slices;
 	size_t runs = 0;
 	bool any_params = false;
 
@@ -117,7 +136,7 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 	     previous = job) {
 		bool starts_run = batch_starts_run(previous, job);
 		if (batch->records == capacity || batch->slice_count == max_slices ||
-		    job->version != batch->version || goes_direct(engine, job) != batch->direct ||
+		    job->version != batch->version || route_of(engine, job) != batch->route ||
 		    (starts_run && runs == backend->max_param_runs))
 			break;
 		runs += starts_run;
@@ -331,11 +350,14 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	engine->config = *config;
 	engine->record_bytes = MAX(transform->in_size, transform->out_size);
 	engine->max_delay = settings->max_delay;
+	size_t direct_size =
+		MAX(settings->batch_size, MIN(DIRECT_FACTOR * settings->batch_size, DIRECT_BYTES));
 	engine->backend_config = (struct backend_config){
 		.loop = config->loop,
 		.settings = settings,
 		.transform = transform,
 		.batch_records = MAX(1, settings->batch_size / engine->record_bytes),
+		.direct_records = MAX(1, direct_size / engine->record_bytes),
 		.timeout = config->settings->transform.timeout,
 		.job_params = config->job_params,
 		.complete = complete_batch,

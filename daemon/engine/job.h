@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #include "base/guard.h"
@@ -23,7 +24,8 @@ struct job {
 	const void *params;
 	size_t params_size;
 	struct wire_bytes patches;
-	bool pinned; /* in and out lie in memory given to engine_pin. */
+	/* The records, or both they and the results, lie in memory given to engine_pin. */
+	bool pinned_in, pinned;
 
 	/* The outcome. With a fault, out holds nothing of use. */
 	size_t kept;
@@ -36,6 +38,12 @@ struct job {
 	size_t unfinished;         /* Records whose batches have not come back. */
 	atomic_size_t uncompacted; /* Records whose results are not in out yet; filters only. */
 };
+
+/* Empties what the submitter sets, and leaves the rest to the engine. */
+static inline void job_init(struct job *job)
+{
+	memset(job, 0, offsetof(struct job, kept));
+}
 
 static inline bool job_has_params(const struct job *job)
 {

@@ -1,7 +1,15 @@
 measure = declare_dependency(
   link_with: static_library(
     'measure',
-    files('stages.c', 'survey.c', 'workload.c'),
+    files(
+      'load.c',
+      'stages.c',
+      'subject.c',
+      'survey.c',
+      'survey_sockets.c',
+      'tuner.c',
+      'workload.c',
+    ),
     dependencies: service,
   ),
   dependencies: service,

@@ -104,7 +104,13 @@ static int run_jobs(struct runner *runner, struct workload *workload, bool pinne
 	}
 	int rc = cycle(runner, jobs, 0, rate, error); /* To warm up. */
 	memset(workload->out, 0xff, workload->count * workload->out_size);
-	return rc != 0 ? rc : cycle(runner, jobs, duration, rate, error);
+	if (rc == 0)
+		rc = cycle(runner, jobs, duration, rate, error);
+	/* What a filter leaves behind its survivors is not a result. */
+	for (struct job *job = jobs; rc == 0 && job < jobs + JOB_COUNT; job++)
+		memset((char *)job->out + job->kept * workload->out_size, 0,
+		       (job->count - job->kept) * workload->out_size);
+	return rc;
 }
 
 int stages_engine(struct runner *runner, struct workload *workload, bool pinned, uint64_t duration,

@@ -1,3 +1,4 @@
+/* The part of a survey that needs no socket. */
 #include "measure/survey.h"
 
 #include <stdlib.h>
@@ -9,6 +10,16 @@
 #include "measure/stages.h"
 #include "transform/compare.h"
 
+void survey_compare(struct survey *survey, const void *expected, const void *results, size_t count)
+{
+	const struct layout *layout = engine_transform(runner_engine(survey->runner))->out_layout;
+	double difference = layout_compare(layout, expected, results, count).relative;
+	double known = survey->difference;
+	while (difference > known &&
+	       !atomic_compare_exchange_weak(&survey->difference, &known, difference))
+		continue;
+}
+
 static int survey_cpu(struct survey *survey, struct error *error)
 {
 	survey->progress("the CPU back end");
@@ -19,7 +30,7 @@ static int survey_cpu(struct survey *survey, struct error *error)
 	struct runner *runner = NULL;
 	int rc = runner_create(&on_cpu, &runner, error);
 	if (rc == 0)
-		rc = stages_engine(runner, survey->workload, false, survey->duration,
+		rc = stages_engine(runner, &survey->workload, false, survey->duration,
 				   &survey->rates[FIGURE_CPU], error);
 	runner_destroy(runner);
 	return rc;
@@ -28,7 +39,7 @@ static int survey_cpu(struct survey *survey, struct error *error)
 static int survey_limits(struct survey *survey, struct error *error)
 {
 	const struct engine *engine = runner_engine(survey->runner);
-	const struct workload *workload = survey->workload;
+	const struct workload *workload = &survey->workload;
 	const struct device_list *devices = &survey->settings->engine.devices;
 	survey->progress("the link and the kernel");
 	struct gpu_limits limits = {0};
@@ -48,15 +59,12 @@ static int survey_limits(struct survey *survey, struct error *error)
 
 static int survey_gpu(struct survey *survey, bool pinned, const void *expected, struct error *error)
 {
-	struct workload *workload = survey->workload;
+	struct workload *workload = &survey->workload;
 	survey->progress(pinned ? "the engine, from pinned memory" : "the engine");
 	int rc =
 		stages_engine(survey->runner, workload, pinned, survey->duration,
 			      &survey->rates[pinned ? FIGURE_ENGINE_PINNED : FIGURE_ENGINE], error);
-	const struct layout *layout = engine_transform(runner_engine(survey->runner))->out_layout;
-	double difference =
-		layout_compare(layout, expected, workload->out, workload->count).relative;
-	survey->difference = MAX(survey->difference, difference);
+	survey_compare(survey, expected, workload->out, workload->count);
 	return rc;
 }
 
@@ -66,8 +74,8 @@ int survey_engine(struct survey *survey, struct error *error)
 	int rc = survey_cpu(survey, error);
 	if (rc != 0 || !engine_stats(runner_engine(survey->runner))->on_gpu)
 		return rc;
-	size_t size = survey->workload->count * survey->workload->out_size;
-	void *expected = memcpy(memory_resize(NULL, 1, size), survey->workload->out, size);
+	size_t size = survey->workload.count * survey->workload.out_size;
+	void *expected = memcpy(memory_resize(NULL, 1, size), survey->workload.out, size);
 	rc = survey_limits(survey, error);
 	if (rc == 0)
 		rc = survey_gpu(survey, true, expected, error);

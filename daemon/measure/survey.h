@@ -1,4 +1,4 @@
-/* Every stage of one transform on this machine, measured in turn. */
+/* The stages of one transform on this machine, measured in turn. These calls block. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,6 +6,7 @@
 
 #include "base/settings.h"
 #include "engine/runner.h"
+#include "measure/load.h"
 #include "measure/workload.h"
 
 enum figure {
@@ -23,18 +24,38 @@ enum figure {
 	FIGURE_COUNT,
 };
 
+#define SURVEY_LATENCY_RECORDS 64
+
 struct survey {
 	/* Set by the caller. */
+	const struct settings_source *source;
 	const struct settings *settings;
 	struct runner *runner; /* With those settings. */
-	struct workload *workload;
-	uint64_t duration; /* Of each measurement. */
+	struct workload workload;
+	uint64_t duration;      /* Of each measurement. */
+	size_t message_records; /* At most the workload's. */
+	size_t producers;
 	void (*progress)(const char *doing);
 
 	double rates[FIGURE_COUNT]; /* Records a second; 0 if not measured. */
-	/* The largest relative difference of the GPU's results from the CPU's. */
-	double difference;
+	struct latency latency;
+	/* The largest relative difference between any checked result and the one expected. */
+	_Atomic double difference;
 };
 
-/* Both block. */
+/* The stages that need no socket. */
 int survey_engine(struct survey *survey, struct error *error);
+
+/* Bare sockets, and then real daemons for the latency and the rates from end to end. */
+int survey_sockets(struct survey *survey, struct error *error);
+
+/* The rate from end to end with more overrides, which end with NULL. */
+int survey_trial(struct survey *survey, const char *const *overrides, double *rate,
+		 struct error *error);
+
+/* How many endpoints the daemons under test get. */
+size_t survey_inputs(const struct settings *settings);
+size_t survey_outputs(const struct settings *settings);
+
+/* Notes how far count results differ from those expected. Any thread. */
+void survey_compare(struct survey *survey, const void *expected, const void *results, size_t count);

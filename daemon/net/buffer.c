@@ -14,6 +14,7 @@ struct buffer_pool {
 	struct buffer *cached[CLASS_COUNT];
 	size_t cached_bytes;
 	struct unsent unsent;
+	struct unsent copied; /* Since the last loan. */
 	void (*on_return)(void *context, const struct buffer *buffer);
 	void *context;
 	uv_async_t *wake;
@@ -172,8 +173,17 @@ bool buffer_end_loan(struct buffer *buffer)
 	bool kept = on_loan == buffer;
 	on_loan = NULL;
 	if (kept) {
+		buffer->charge += buffer->pool->copied.bytes;
+		buffer->records += buffer->pool->copied.records;
+		buffer->pool->copied = (struct unsent){0};
 		buffer->pool->unsent.bytes += buffer->charge;
 		buffer->pool->unsent.records += buffer->records;
 	}
 	return kept;
+}
+
+void buffer_note_copy(const struct buffer *buffer, size_t bytes)
+{
+	buffer->pool->copied.bytes += bytes;
+	buffer->pool->copied.records += buffer->records;
 }

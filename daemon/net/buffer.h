@@ -59,3 +59,7 @@ void buffer_put(struct buffer *buffer);
  * the caller's. */
 void buffer_begin_loan(struct buffer *buffer, zmq_msg_t *frame);
 bool buffer_end_loan(struct buffer *buffer);
+
+/* The buffer's results went as a copy of that many bytes, which count as unsent with the next loan.
+ */
+void buffer_note_copy(const struct buffer *buffer, size_t bytes);

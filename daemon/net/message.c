@@ -160,6 +160,18 @@ int message_send(struct message *message, struct channel *channel, const struct 
 	return 0;
 }
 
+bool message_send_copy(struct message *message, struct channel *channel)
+{
+	struct buffer *result = message->result;
+	if (message->count > 1 || result->size > INLINE_FRAME_BYTES)
+		return false;
+	channel->stale = true;
+	if (zmq_util_send_bytes(channel->socket, buffer_bytes(result), result->size, false) != 0)
+		return false;
+	buffer_note_copy(result, sizeof(zmq_msg_t));
+	return true;
+}
+
 void message_clear(struct message *message)
 {
 	for (int i = 0; i < message->count; i++)

@@ -21,6 +21,7 @@ struct message {
 	size_t excess_frames; /* Discarded, being over SETTINGS_MAX_FRAMES. */
 	/* Sent in place of the payload or, in a message without one, of the last frame. */
 	struct buffer *result;
+	bool followed; /* Another is ready to be sent right after it. */
 };
 
 /* Reads a whole message and finds its parts. False when none is waiting. */
@@ -47,6 +48,10 @@ struct extra_frame {
  * is left as it was: -EAGAIN if the socket is full, -EHOSTUNREACH if it reached nobody. extra may
  * be NULL. */
 int message_send(struct message *message, struct channel *channel, const struct extra_frame *extra);
+
+/* Sends a copy instead, if the message is one frame so small that a copy costs libzmq nothing.
+ * Nobody learns whether that reached a subscriber, or when it left. False if it was not sent. */
+bool message_send_copy(struct message *message, struct channel *channel);
 
 void message_clear(struct message *message);
 void message_finish(struct message *message);

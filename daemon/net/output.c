@@ -118,6 +118,18 @@ static enum delivery push(struct output *output, struct message *message,
 	return has_consumer(output) ? DELIVERY_CONSUMER_FULL : DELIVERY_NO_CONSUMER;
 }
 
+/* A loan moves several cache lines between threads, which for a tiny message is most of its cost.
+ * So where every message has a taker, a run of them goes as copies and the last vouches for all. */
+static bool send_as_copy(struct output *output, struct message *message)
+{
+	if (!message->followed)
+		return false;
+	if (output->pub && (!output->blocks || output->in_doubt_since > 0 ||
+			    !subscriptions_match(&output->subscriptions, "", 0, UINT64_MAX)))
+		return false;
+	return message_send_copy(message, output->channel);
+}
+
 static enum delivery deliver(struct output *output, struct message *message,
 			     const struct extra_frame *extra)
 {
@@ -125,6 +137,8 @@ static enum delivery deliver(struct output *output, struct message *message,
 		return DELIVERY_AWAITS_CONSUMER;
 	if (output->blocks && is_full(output))
 		return DELIVERY_AWAITS_ROOM;
+	if (extra == NULL && send_as_copy(output, message))
+		return DELIVERY_SENT;
 	return output->pub ? publish(output, message, extra) : push(output, message, extra);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "service/landing.h"
 #include "transform/describe.h"
 #include "transform/fingerprint.h"
 
@@ -17,7 +18,7 @@ struct attempt {
 	const struct transform *transform;
 	struct request *request;
 	struct message *message;
-	struct job job;
+	struct job *job;
 	enum reject_reason reason;
 	struct error *error;
 };
@@ -93,7 +94,7 @@ static int check_fingerprint(struct attempt *attempt)
 
 static int take_params(struct attempt *attempt)
 {
-	struct job *job = &attempt->job;
+	struct job *job = attempt->job;
 	struct message *message = attempt->message;
 	const struct own_frames *own = &attempt->request->own;
 	size_t size = attempt->transform->params_size;
@@ -134,15 +135,10 @@ static int take_payload(struct attempt *attempt)
 		return REFUSE(attempt, REJECT_PARTIAL_RECORD,
 			      "a payload of %zu bytes is not a whole number of %zu-byte records",
 			      size, record);
-	attempt->job.in = zmq_msg_data(payload);
-	attempt->job.count = size / record;
+	attempt->job->in = zmq_msg_data(payload);
+	attempt->job->pinned_in = attempt->admission->landing && landing_holds(attempt->job->in);
+	attempt->job->count = size / record;
 	return 0;
-}
-
-/* A kernel may take a record's alignment, up to 16 bytes, for granted. */
-static bool is_aligned(size_t offset, size_t record_size)
-{
-	return offset % MIN(record_size & -record_size, 16) == 0;
 }
 
 static int take_reference(struct attempt *attempt)
@@ -162,7 +158,7 @@ static int take_reference(struct attempt *attempt)
 			      " %zu-byte records is over input.max_message, %s",
 			      reference->records, transform->in_size, text_size(limit).text);
 
-	struct job *job = &attempt->job;
+	struct job *job = attempt->job;
 	job->count = reference->records;
 	int rc = regions_acquire(regions, &reference->in, job->count * transform->in_size,
 				 &request->in, attempt->error);
@@ -171,20 +167,20 @@ static int take_reference(struct attempt *attempt)
 				     &request->out, attempt->error);
 	attempt->reason = rc == -ENOENT ? REJECT_STALE_TOKEN : REJECT_BAD_REFERENCE;
 	job->in = request->in.bytes;
+	job->pinned_in = true;
 	job->out = request->out.bytes;
 	if (rc != 0 || job->out == NULL)
 		return rc;
 	if (region_spans_overlap(&request->in, &request->out))
 		return REFUSE(attempt, REJECT_BAD_REFERENCE,
 			      "a reference's records and results overlap");
-	job->pinned = is_aligned(request->in.offset, transform->in_size) &&
-		      is_aligned(request->out.offset, transform->out_size);
+	job->pinned = true;
 	return 0;
 }
 
 static int make_room_for_results(struct attempt *attempt)
 {
-	struct job *job = &attempt->job;
+	struct job *job = attempt->job;
 	const struct transform *transform = attempt->transform;
 	/* A transform may multiply the size of its input, but not without end. */
 	size_t limit = MAX(GIB, 8 * attempt->admission->settings->max_message);
@@ -234,10 +230,18 @@ static int prepare(struct attempt *attempt)
 int admission_prepare(const struct admission *admission, struct request *request,
 		      enum reject_reason *reason, struct error *error)
 {
-	struct attempt attempt = {admission, engine_transform(admission->engine), request,
-				  &request->message, .error = error};
+	struct attempt attempt = {
+		.admission = admission,
+		.transform = engine_transform(admission->engine),
+		.request = request,
+		.message = &request->message,
+		.job = &request->job,
+		.error = error,
+	};
+	job_init(&request->job);
 	int rc = prepare(&attempt);
-	request->job = rc == 0 ? attempt.job : (struct job){0};
+	if (rc != 0)
+		job_init(&request->job);
 	*reason = attempt.reason;
 	return rc;
 }

@@ -15,6 +15,7 @@ struct admission {
 	struct engine *engine;
 	struct buffer_pool *buffers;
 	struct regions *regions;
+	void *landing; /* The landing area, if it is pinned. */
 	uint64_t in_fingerprint, out_fingerprint;
 	char instance[17];        /* Names this run of the daemon. */
 	const char *control_path; /* Or NULL. */

@@ -112,6 +112,8 @@ bool delivery_send(struct delivery_queue *queue, size_t most, uint64_t now)
 	for (struct request *request; count < most && (request = STAILQ_FIRST(&queue->requests));
 	     count++) {
 		size_t records = request->message.result->records;
+		const struct request *next = STAILQ_NEXT(request, link);
+		request->message.followed = count + 1 < most && next && next->rejection == NULL;
 		if (request == queue->last)
 			queue->last = NULL;
 		if (!offer(queue, request, now))

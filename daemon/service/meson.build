@@ -11,6 +11,7 @@ service = declare_dependency(
       'delivery.c',
       'drain.c',
       'http.c',
+      'landing.c',
       'metrics.c',
       'own_frames.c',
       'pipeline.c',

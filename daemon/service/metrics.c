@@ -88,7 +88,8 @@ static void write_state(FILE *out, const struct snapshot *snapshot)
 	plain(out, "held_records", pipeline->held_records, "Records read and not yet sent on.");
 	plain(out, "held_bytes", pipeline->held_bytes, "Memory that they take; see engine.buffer.");
 	plain(out, "unsent_bytes", pipeline->unsent.bytes, "Results in ZeroMQ's queues.");
-	plain(out, "staging_bytes", snapshot->engine.buffer_bytes, "Pinned memory for batches.");
+	plain(out, "staging_bytes", snapshot->engine.buffer_bytes + pipeline->landing_bytes,
+	      "Pinned memory for batches and for arriving messages.");
 	plain(out, "shared_memory_regions", pipeline->shared_memory.count, "Regions attached.");
 	plain(out, "shared_memory_bytes", pipeline->shared_memory.bytes, "Their total size.");
 	plain(out, "output_waiting", pipeline->awaiting != NULL, "1 while waiting for a consumer.");

@@ -24,8 +24,9 @@ static int note(struct own_frames *own, const struct wire_frame *frame, int inde
 
 int own_frames_read(struct own_frames *own, struct message *message, struct error *error)
 {
-	*own = (struct own_frames){MESSAGE_NO_FRAME, MESSAGE_NO_FRAME,
-				   .reference_at = MESSAGE_NO_FRAME};
+	own->fingerprint_at = own->params_at = own->reference_at = MESSAGE_NO_FRAME;
+	own->patches.size = 0;
+	own->asks_layouts = false;
 	for (int i = message->routing; i < message->count; i++) {
 		if (i == message->payload)
 			continue;

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/cores.h"
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "service/delivery.h"
+#include "service/landing.h"
 #include "service/rejects.h"
 #include "service/request.h"
 
@@ -16,11 +16,6 @@
 #define MAX_HELD_MESSAGES 8192
 /* For each turn of the loop, so that signals, timers and the other direction get theirs. */
 #define BURST 256
-/* Under a flood of tiny messages, libzmq's queue fills faster than a sleeping thread wakes, and
- * the stream stalls for each wake-up. With cores to spare the loop then stays up a little. */
-#define FLOOD_MESSAGES 16
-#define FLOOD_LINGER_NS (200 * NS_PER_US)
-#define FLOOD_LINGER_CORES 4
 #define DANGEROUS_QUEUE_BYTES GIB
 
 struct pipeline {
@@ -34,7 +29,6 @@ struct pipeline {
 	struct rejects *rejects; /* Or NULL. */
 	uv_prepare_t *pump;
 	uv_idle_t *keep_awake;
-	uint64_t linger, awake_until;
 	bool reading;
 
 	struct request *requests; /* All that can be held. */
@@ -177,10 +171,8 @@ static void on_pump(uv_prepare_t *pump)
 	if (count > 0)
 		engine_flush(pipeline->engine);
 	bool worked = delivery_send(&pipeline->delivery, BURST, start) || count > 0;
-	if (count >= FLOOD_MESSAGES)
-		pipeline->awake_until = start + pipeline->linger;
 
-	bool more = delivery_ready(&pipeline->delivery) || start < pipeline->awake_until;
+	bool more = delivery_ready(&pipeline->delivery);
 	more |= (channel_events(&pipeline->network.input) & ZMQ_POLLIN) && has_room(pipeline);
 	if (more)
 		uv_idle_start(pipeline->keep_awake, stay_awake);
@@ -188,6 +180,25 @@ static void on_pump(uv_prepare_t *pump)
 		uv_idle_stop(pipeline->keep_awake);
 	if (worked)
 		pipeline->state.counters.loop_busy_ns += clock_now() - start;
+}
+
+static void pin_landing_area(struct pipeline *pipeline)
+{
+	const struct input_settings *input = &pipeline->settings->input;
+	if (!engine_stats(pipeline->engine)->on_gpu)
+		return;
+	/* A publisher drops what we are slow to take, so a sub input never waits for room. */
+	struct landing area = landing_open((void (*)(void))zmq_msg_init_size, input->pinned_buffer,
+					   input->socket.kind != SOCKET_SUB);
+	struct error error;
+	if (area.memory == NULL)
+		return;
+	if (engine_pin(pipeline->engine, area.memory, area.size, &error) != 0) {
+		log_warning("input.pinned_buffer is not used: %s", error.text);
+		return;
+	}
+	pipeline->admission.landing = area.memory;
+	pipeline->state.landing_bytes = area.size;
 }
 
 int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct transform *transform,
@@ -215,6 +226,7 @@ int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct tra
 			.regions = regions_create(loop, pipeline->engine, &settings->shared_memory),
 		};
 		admission_init(&pipeline->admission);
+		pin_landing_area(pipeline);
 	}
 	if (rc == 0 && settings->rejects_directory.value != NULL)
 		rc = rejects_create(loop, settings, &pipeline->rejects, error);
@@ -238,9 +250,6 @@ int pipeline_open(struct pipeline *pipeline, struct error *error)
 	};
 	delivery_init(&pipeline->delivery, pipeline->loop, &pipeline->network, pipeline->settings);
 	pipeline->reading = true;
-	pipeline->linger = cores_available() >= FLOOD_LINGER_CORES && !getenv("SP_NOLINGER")
-				   ? FLOOD_LINGER_NS
-				   : 0; // EXPERIMENT
 	pipeline->keep_awake = handle_idle(pipeline->loop, pipeline);
 	pipeline->pump = handle_prepare(pipeline->loop, on_pump, pipeline);
 	return 0;
@@ -283,6 +292,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 		message_finish(&pipeline->requests[i].message);
 	}
 	free(pipeline->requests);
+	if (pipeline->admission.landing != NULL)
+		engine_unpin(pipeline->engine, pipeline->admission.landing);
 	regions_destroy(pipeline->admission.regions);
 	engine_destroy(pipeline->engine);
 	delivery_finish(&pipeline->delivery);

@@ -21,6 +21,7 @@ struct pipeline_state {
 	size_t held_messages, held_records, held_bytes;
 	struct unsent unsent; /* In ZeroMQ's queues. */
 	const char *awaiting; /* What the output is waiting for, or NULL. */
+	size_t landing_bytes;
 	struct region_totals shared_memory;
 	size_t producers, consumers;
 	uint64_t refused_peers;

@@ -274,14 +274,20 @@ static void finish(struct service *service)
 		signal(signal_numbers[i], SIG_IGN);
 	}
 	handle_close(service->ticker);
-	control_destroy(service->control);
-	service->control = NULL;
 	http_destroy(service->http);
 	if (service->pipeline != NULL)
 		pipeline_close(service->pipeline);
-	/* Other threads may be stuck in the driver, and exit would wait for them. */
-	if (service->engine != NULL && engine_stats(service->engine)->gpu_failed) {
+	bool gpu_failed = service->engine != NULL && engine_stats(service->engine)->gpu_failed;
+	/* A client takes its control connection's end to mean that nothing will write its memory.
+	 */
+	if (gpu_failed)
 		pipeline_flush_rejects(service->pipeline);
+	else
+		engine_stop(service->engine);
+	control_destroy(service->control);
+	service->control = NULL;
+	/* Other threads may be stuck in the driver, and exit would wait for them. */
+	if (gpu_failed) {
 		log_error("exiting because the GPU failed");
 		_exit(EXIT_FAILURE);
 	}

@@ -16,15 +16,6 @@ namespace structpipe
 constexpr int filter_form = 1;
 constexpr int element_form = 2;
 
-/* Chosen by measurement: see docs/coalescing.md. */
-struct tuning {
-	static constexpr unsigned threads = 64;
-	static constexpr unsigned tile_bytes = 4096;   /* Of the larger side, roughly. */
-	static constexpr unsigned tile_records = 16;   /* At least, where they fit. */
-	static constexpr unsigned register_bytes = 0;  /* Larger records stay in the tile. */
-	static constexpr unsigned element_vectors = 4; /* For each thread. */
-};
-
 template <class User>
 __device__ __forceinline__ const typename User::params *params_of(const kernel_launch &launch,
 								  unsigned record)
@@ -49,14 +40,25 @@ __device__ __forceinline__ void apply(const kernel_launch &launch, unsigned reco
 		launch.keep[record] = kept;
 }
 
-/* Records that fit in shared memory: in through one tile, out through another. */
-template <class User, class Tuning>
+/* Records that fit in shared memory: in through one tile, out through another. The transform works
+ * on the tiles themselves, because a copy in registers spills as soon as it indexes in a loop. */
+template <class User>
 struct tiled_kernel {
 	using in = typename User::in;
 	using out = typename User::out;
 
 	static constexpr unsigned long long larger = sizeof(in) > sizeof(out) ? sizeof(in)
 									      : sizeof(out);
+	/* Measured: small tiles win, since many blocks then overlap loading, computing and storing.
+	 * Wide records need a cap on registers too, or the compiler takes enough to crowd blocks
+	 * out. */
+	static constexpr bool wide = larger > 256;
+	static constexpr unsigned threads = wide ? 32 : 64;
+	static constexpr unsigned least_blocks = wide ? 12 : 0;
+	static constexpr unsigned least_groups =
+		wide && (sizeof(in) | sizeof(out)) % 2 == 0 ? 8 : 16; /* Where they fit. */
+	static constexpr unsigned tile_bytes = 3072;
+
 	/* A thread takes as many small odd-sized records together as fill whole 4-byte words. */
 	static constexpr unsigned to_words = 4 / detail::widest<sizeof(in) | sizeof(out) | 4>;
 	static constexpr unsigned group = to_words * larger <= 128 ? to_words : 1;
@@ -67,9 +69,7 @@ struct tiled_kernel {
 	};
 
 	template <class T>
-	static constexpr bool in_registers = sizeof(grouped<T>) <= Tuning::register_bytes;
-	template <class T>
-	static constexpr unsigned align = !in_registers<T> && alignof(T) > 16 ? alignof(T) : 16;
+	static constexpr unsigned align = alignof(T) > 16 ? alignof(T) : 16;
 
 	/* Halves the number of groups in a tile until it is small enough; 0 if none fits. */
 	template <unsigned Groups>
@@ -78,8 +78,8 @@ struct tiled_kernel {
 		constexpr unsigned long long shared =
 			Groups * (group * (sizeof(in) + sizeof(out)) + align<in> + align<out>);
 		constexpr bool fits = shared <= 47 * 1024;
-		constexpr bool small = Groups * group * larger <= Tuning::tile_bytes * 3 / 2 ||
-				       Groups <= Tuning::tile_records;
+		constexpr bool small =
+			Groups * group * larger <= tile_bytes || Groups <= least_groups;
 		if constexpr (fits && small)
 			return Groups;
 		else
@@ -88,36 +88,10 @@ struct tiled_kernel {
 
 	static constexpr unsigned groups = shrink<4096>();
 	static constexpr unsigned records = groups * group;
-	static constexpr kernel_shape shape = {Tuning::threads, records, 1};
+	static constexpr kernel_shape shape = {threads, records, 1};
 
 	template <class T>
-	using tile_of = tile<grouped<T>, groups, Tuning::threads, align<T>>;
-
-	__device__ __forceinline__ static void apply_group(const kernel_launch &launch,
-							   unsigned first, tile_of<in> &ins,
-							   tile_of<out> &outs, unsigned index)
-	{
-		/* Raw bytes, since the user's types may have const members and no constructor. */
-		alignas(in) unsigned char in_copy[in_registers<in> ? sizeof(grouped<in>) : 1];
-		alignas(out) unsigned char out_copy[in_registers<out> ? sizeof(grouped<out>) : 1] =
-			{};
-		auto *from = reinterpret_cast<grouped<in> *>(in_copy);
-		auto *to = reinterpret_cast<grouped<out> *>(out_copy);
-		if constexpr (in_registers<in>)
-			ins.get(index, *from);
-		else
-			from = &ins[index];
-		if constexpr (!in_registers<out>)
-			to = &outs[index];
-#pragma unroll
-		for (unsigned k = 0; k < group; k++) {
-			const unsigned record = first + index * group + k;
-			if (k == 0 || record < launch.count)
-				apply<User>(launch, record, &from->record[k], &to->record[k]);
-		}
-		if constexpr (in_registers<out>)
-			outs.put(index, *to);
-	}
+	using tile_of = tile<grouped<T>, groups, threads, align<T>>;
 
 	__device__ __forceinline__ static void run(const kernel_launch &launch)
 	{
@@ -126,29 +100,36 @@ struct tiled_kernel {
 		const unsigned first = blockIdx.x * records;
 		const unsigned count = min(records, launch.count - first);
 
-		if constexpr (!in_registers<out>)
-			outs.clear();
+		outs.clear();
 		ins.load_bytes(static_cast<const in *>(launch.in) + first, count * sizeof(in));
 #pragma unroll 1
-		for (unsigned index = threadIdx.x; index * group < count; index += Tuning::threads)
-			apply_group(launch, first, ins, outs, index);
+		for (unsigned index = threadIdx.x; index * group < count; index += threads) {
+#pragma unroll
+			for (unsigned k = 0; k < group; k++) {
+				if (index * group + k < count)
+					apply<User>(launch, first + index * group + k,
+						    &ins[index].record[k], &outs[index].record[k]);
+			}
+		}
 		outs.store_bytes(static_cast<out *>(launch.out) + first, count * sizeof(out));
 	}
 };
 
 /* Records too large for a tile. A batch holds few, so each gets a block and that block's cache. */
-template <class User, class Tuning>
+template <class User>
 struct in_place_kernel {
 	using out = typename User::out;
 
-	static constexpr kernel_shape shape = {Tuning::threads, 1, 1};
+	static constexpr unsigned threads = 128;
+	static constexpr unsigned least_blocks = 0;
+	static constexpr kernel_shape shape = {threads, 1, 1};
 
 	__device__ __forceinline__ static void run(const kernel_launch &launch)
 	{
 		constexpr unsigned width = detail::widest<alignof(out)>;
 		out *to = static_cast<out *>(launch.out) + blockIdx.x;
 		auto *words = reinterpret_cast<detail::word<width> *>(to);
-		for (unsigned i = threadIdx.x; i < sizeof(out) / width; i += Tuning::threads)
+		for (unsigned i = threadIdx.x; i < sizeof(out) / width; i += threads)
 			words[i] = {};
 		__syncthreads();
 		if (threadIdx.x == 0)
@@ -159,16 +140,19 @@ struct in_place_kernel {
 };
 
 /* The element form sees a batch's output as one flat array, and writes it 16 bytes at a time. */
-template <class User, class Tuning>
+template <class User>
 struct element_kernel {
 	using element = typename User::element;
 
+	static constexpr unsigned threads = 128;
+	static constexpr unsigned least_blocks = 0;
+	static constexpr unsigned vectors_per_thread = 4;
 	static constexpr unsigned per_record = sizeof(typename User::out) / sizeof(element);
 	static constexpr bool vectorised = 16 % sizeof(element) == 0;
 	static constexpr unsigned per_vector = vectorised ? 16 / sizeof(element) : 1;
-	static constexpr unsigned per_round = Tuning::threads * per_vector;
-	static constexpr unsigned per_block = per_round * Tuning::element_vectors;
-	static constexpr kernel_shape shape = {Tuning::threads, per_block, per_record};
+	static constexpr unsigned per_round = threads * per_vector;
+	static constexpr unsigned per_block = per_round * vectors_per_thread;
+	static constexpr kernel_shape shape = {threads, per_block, per_record};
 
 	struct alignas(vectorised ? 16 : alignof(element)) vector {
 		element lane[per_vector];
@@ -189,9 +173,9 @@ struct element_kernel {
 		const auto *in = static_cast<const typename User::in *>(launch.in) + record;
 		const auto *params = params_of<User>(launch, record);
 		const unsigned mine = threadIdx.x * per_vector;
-		vector vectors[Tuning::element_vectors];
+		vector vectors[vectors_per_thread];
 #pragma unroll
-		for (unsigned round = 0; round < Tuning::element_vectors; round++) {
+		for (unsigned round = 0; round < vectors_per_thread; round++) {
 #pragma unroll
 			for (unsigned k = 0; k < per_vector; k++)
 				vectors[round].lane[k] = User::at(
@@ -200,7 +184,7 @@ struct element_kernel {
 		}
 		element *out = static_cast<element *>(launch.out) + first + mine;
 #pragma unroll
-		for (unsigned round = 0; round < Tuning::element_vectors; round++)
+		for (unsigned round = 0; round < vectors_per_thread; round++)
 			*reinterpret_cast<vector *>(out + round * per_round) = vectors[round];
 	}
 
@@ -226,24 +210,24 @@ struct element_kernel {
 			*reinterpret_cast<vector *>(out + flat) = values;
 		}
 #pragma unroll 1
-		for (unsigned flat = vector_end + threadIdx.x; flat < end; flat += Tuning::threads)
+		for (unsigned flat = vector_end + threadIdx.x; flat < end; flat += threads)
 			out[flat] = at(launch, flat);
 	}
 };
 
-template <class User, class Tuning>
+template <class User>
 __host__ __device__ auto choose_kernel()
 {
 	if constexpr (User::form == element_form)
-		return element_kernel<User, Tuning>();
-	else if constexpr (tiled_kernel<User, Tuning>::groups > 0)
-		return tiled_kernel<User, Tuning>();
+		return element_kernel<User>();
+	else if constexpr (tiled_kernel<User>::groups > 0)
+		return tiled_kernel<User>();
 	else
-		return in_place_kernel<User, Tuning>();
+		return in_place_kernel<User>();
 }
 
-template <class User, class Tuning = tuning>
-using kernel = decltype(choose_kernel<User, Tuning>());
+template <class User>
+using kernel = decltype(choose_kernel<User>());
 
 } // namespace structpipe
 
@@ -251,7 +235,8 @@ using kernel = decltype(choose_kernel<User, Tuning>());
 #define STRUCTPIPE_DEFINE_KERNEL(User)                                                             \
 	extern "C" {                                                                               \
 	__device__ kernel_shape structpipe_shape = structpipe::kernel<User>::shape;                \
-	__global__ void __launch_bounds__(structpipe::tuning::threads)                             \
+	__global__ void __launch_bounds__(structpipe::kernel<User>::threads,                       \
+					  structpipe::kernel<User>::least_blocks)                  \
 		structpipe_kernel(const kernel_launch launch)                                      \
 	{                                                                                          \
 		structpipe::kernel<User>::run(launch);                                             \

@@ -71,18 +71,30 @@ __device__ __forceinline__ void finish_direct_copies()
 template <class T, unsigned Count, unsigned Threads, unsigned Align = 16>
 class tile
 {
-	/* Records a multiple of 32 bytes apart would share banks; an odd multiple of 16 cannot. */
+	/* Records a multiple of 32 bytes apart would share banks. A gap after each row, the fewest
+	 * records that end on a 128-byte line, turns the next row to other banks. */
 	static constexpr unsigned padding = sizeof(T) % 32 == 0 ? Align : 0;
-	static constexpr unsigned stride = sizeof(T) + padding;
+	static constexpr unsigned row_records = sizeof(T) % 128 == 0  ? 1
+						: sizeof(T) % 64 == 0 ? 2
+								      : 4;
+	static constexpr unsigned row_bytes = row_records * sizeof(T);
 	static constexpr unsigned rounds = (Count * sizeof(T) / 16 + Threads - 1) / Threads;
 	static constexpr unsigned narrow = detail::widest<alignof(T)>;
 	static constexpr unsigned wide = detail::widest<sizeof(T)>;
 
-	alignas(Align) unsigned char bytes[(Count * stride + 15) / 16 * 16];
+	alignas(Align) unsigned char bytes[(Count * sizeof(T) + Count / row_records * padding +
+					    15) /
+					   16 * 16];
 
 	__device__ __forceinline__ unsigned char *at(unsigned offset)
 	{
-		return bytes + offset + offset / unsigned(sizeof(T)) * padding;
+		return bytes + offset + offset / row_bytes * padding;
+	}
+
+	__device__ __forceinline__ unsigned char *record_at(unsigned index)
+	{
+		return static_cast<unsigned char *>(__builtin_assume_aligned(
+			bytes + index * unsigned(sizeof(T)) + index / row_records * padding, wide));
 	}
 
 	/* A block moves whole chunks where global is aligned, and the rest in narrow pieces. */
@@ -117,16 +129,12 @@ class tile
 	 * registers, so those go through registers, several at a time. */
 	__device__ __forceinline__ void fetch_chunks(const unsigned char *from, unsigned whole)
 	{
-#ifndef FETCH
-#define FETCH 0
-#endif
-		if constexpr ((padding == 0 && detail::has_direct_copy && FETCH != 1) ||
-			      FETCH == 2) {
+		if constexpr (detail::has_direct_copy && padding == 0) {
 			each_chunk(whole, 0, rounds, [&](unsigned, unsigned offset) {
 				detail::start_direct_copy(at(offset), from + offset);
 			});
 		} else {
-			constexpr unsigned held = rounds < 16 ? rounds + 1 : 16;
+			constexpr unsigned held = 16;
 #pragma unroll
 			for (unsigned round = 0; round < rounds; round += held) {
 				detail::word<16> words[held];
@@ -181,12 +189,12 @@ public:
 	}
 
 	/* Copies a record, padding included, in the widest accesses that its size allows. */
-	__device__ __forceinline__ void get(unsigned index, T &record) const
+	__device__ __forceinline__ void get(unsigned index, T &record)
 	{
 #pragma unroll
 		for (unsigned offset = 0; offset < sizeof(T); offset += wide) {
 			detail::word<wide> word;
-			detail::move<wide>(&word, bytes + index * stride + offset);
+			detail::move<wide>(&word, record_at(index) + offset);
 			memcpy(reinterpret_cast<unsigned char *>(&record) + offset, &word, wide);
 		}
 	}
@@ -198,7 +206,7 @@ public:
 			detail::word<wide> word;
 			memcpy(&word, reinterpret_cast<const unsigned char *>(&record) + offset,
 			       wide);
-			detail::move<wide>(bytes + index * stride + offset, &word);
+			detail::move<wide>(record_at(index) + offset, &word);
 		}
 	}
 
@@ -206,7 +214,7 @@ public:
 	__device__ __forceinline__ T &operator[](unsigned index)
 	{
 		static_assert(alignof(T) <= Align, "give the tile the record's alignment as Align");
-		return *static_cast<T *>(__builtin_assume_aligned(bytes + index * stride, wide));
+		return *reinterpret_cast<T *>(record_at(index));
 	}
 
 	/* Zeroes the tile. Every thread calls it; a barrier, such as load's, must follow. */

@@ -149,7 +149,7 @@ def test_health_fails_while_the_engine_is_stuck(start, transform_file):
 def test_a_gpu_fault_rejects_what_is_in_flight_and_exits_1(
     start, transform_file, folder, poison, repeats, timeout
 ):
-    # A batch is one message, and a stream has two batches: at most two messages are in flight.
+    # A batch is one message, and a stream has three batches: no more messages are in flight.
     daemon = start(
         transform_file(SOURCE),
         "engine.backend=cuda",
@@ -175,7 +175,7 @@ def test_a_gpu_fault_rejects_what_is_in_flight_and_exits_1(
     daemon.wait_for_metric("batches_total", 20)
     metrics = daemon.metrics()
     lost = int(metrics[rejected("gpu_fault")])
-    assert lost in (1, 2)
+    assert lost in (1, 2, 3)
     assert metrics[dropped("gpu_fault")] == lost * repeats * SIZE
 
     consumer = daemon.consumer()

@@ -96,7 +96,7 @@ class Meter:
 
     def engine(self, daemon: Daemon) -> Sample:
         # No sockets are involved, so the rates settle sooner.
-        command = [*daemon.command("bench"), "--json", "--seconds", str(self.seconds / 3)]
+        command = [*daemon.command("bench"), "--json", "--no-sockets", f"--seconds={self.seconds}"]
         report = run_for_json(command, 10 * self.seconds + SPARE_SECONDS, {})
         try:
             engine = report["stages"]["engine_pinned"]["records_per_second"]

@@ -1,0 +1,109 @@
+/* The part of a survey that goes through sockets. */
+#include <math.h>
+
+#include "measure/survey.h"
+
+/* What every message should come back as. */
+struct expectation {
+	struct survey *survey;
+	struct job job;
+};
+
+static size_t endpoint_count(const struct socket_settings *socket)
+{
+	return socket->bind.count + socket->connect.count;
+}
+
+size_t survey_inputs(const struct settings *settings)
+{
+	return endpoint_count(&settings->input.socket);
+}
+
+/* A router answers on the connections that it reads from. */
+size_t survey_outputs(const struct settings *settings)
+{
+	bool router = settings->input.socket.kind == SOCKET_ROUTER;
+	return endpoint_count(router ? &settings->input.socket : &settings->output.socket);
+}
+
+static struct load plan_load(const struct survey *survey)
+{
+	return (struct load){
+		.records = survey->workload.in,
+		.count = survey->message_records,
+		.in_size = survey->workload.in_size,
+		.out_size = survey->workload.out_size,
+		.producers = survey->producers,
+		.duration = survey->duration,
+	};
+}
+
+static void inspect(void *context, const void *results, size_t count)
+{
+	struct expectation *expected = context;
+	if (count == expected->job.kept)
+		survey_compare(expected->survey, expected->job.out, results, count);
+	else
+		expected->survey->difference = INFINITY;
+}
+
+static int measure_daemon(struct survey *survey, const char *const *overrides,
+			  struct latency *latency, double *rate, struct error *error)
+{
+	struct workload *workload = &survey->workload;
+	struct expectation expected = {
+		survey,
+		{workload->in, workload->out, workload->keep, .count = survey->message_records}};
+	runner_submit(survey->runner, &expected.job);
+	int rc = runner_check(runner_wait(survey->runner), error);
+	if (rc != 0)
+		return rc;
+
+	const struct subject_plan plan = {survey->source, survey_inputs(survey->settings),
+					  survey_outputs(survey->settings), overrides};
+	struct subject subject;
+	struct load load = plan_load(survey);
+	rc = subject_start(&subject, &plan, error);
+	if (rc == 0 && latency != NULL) {
+		load.count = MIN(load.count, SURVEY_LATENCY_RECORDS);
+		load.duration /= 2;
+		rc = load_latency(&load, &subject, latency, error);
+	}
+	load = plan_load(survey);
+	load.inspect = inspect;
+	load.context = &expected;
+	if (rc == 0)
+		rc = load_rate(&load, &subject.inputs, &subject.outputs, rate, error);
+	subject_stop(&subject);
+	return rc;
+}
+
+int survey_trial(struct survey *survey, const char *const *overrides, double *rate,
+		 struct error *error)
+{
+	return measure_daemon(survey, overrides, NULL, rate, error);
+}
+
+int survey_sockets(struct survey *survey, struct error *error)
+{
+	static const char *const as_set[] = {NULL};
+	static const char *const on_cpu[] = {"engine.backend=cpu", "engine.threads=auto", NULL};
+
+	survey->progress("bare sockets");
+	struct endpoints lanes = {0};
+	struct load load = plan_load(survey);
+	int rc = endpoints_pick(&lanes, MIN(survey->producers, SETTINGS_MAX_ENDPOINTS), error);
+	if (rc == 0)
+		rc = load_rate(&load, &lanes, NULL, &survey->rates[FIGURE_SOCKETS], error);
+	endpoints_finish(&lanes);
+	if (rc != 0)
+		return rc;
+
+	survey->progress("a daemon, from end to end");
+	rc = measure_daemon(survey, as_set, &survey->latency, &survey->rates[FIGURE_END_TO_END],
+			    error);
+	if (rc != 0 || !engine_stats(runner_engine(survey->runner))->on_gpu)
+		return rc;
+	survey->progress("a daemon on the CPU, from end to end");
+	return survey_trial(survey, on_cpu, &survey->rates[FIGURE_END_TO_END_CPU], error);
+}

@@ -1,0 +1,176 @@
+#include "service/landing.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "build_config.h"
+
+static unsigned char *_Atomic area;
+static size_t area_size; /* Like the other constants, set before area is. */
+
+bool landing_holds(const void *pointer)
+{
+	const unsigned char *start = atomic_load_explicit(&area, memory_order_acquire);
+	return start != NULL && (uintptr_t)pointer - (uintptr_t)start < area_size;
+}
+
+#if SANITIZED
+
+struct landing landing_open(void (*function)(void) UNUSED, size_t size UNUSED, bool patient UNUSED)
+{
+	return (struct landing){0};
+}
+
+#else
+
+#define UNIT_BYTES (64 * KIB)
+#define LEAST_BYTES (128 * KIB)
+#define LEAST_BLOCKS 4 /* A message so large that fewer would fit is better staged. */
+#define PATIENCE_NS (10 * NS_PER_MS)
+
+static uintptr_t code_start, code_size; /* The library's. */
+static bool waits;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t freed = PTHREAD_COND_INITIALIZER;
+static uint32_t *block_units; /* At the first unit of each block in use; elsewhere 0. */
+static bool stalled;          /* A wait has timed out since a block was last freed. */
+
+/* The first gap that fits, so that light load stays on memory that is still in the cache. */
+static void *claim(size_t units)
+{
+	size_t start = 0;
+	for (size_t end = 0; end - start < units;) {
+		if (end == area_size / UNIT_BYTES)
+			return NULL;
+		if (block_units[end] == 0)
+			end++;
+		else
+			start = end += block_units[end];
+	}
+	block_units[start] = (uint32_t)units;
+	return area + start * UNIT_BYTES;
+}
+
+/* Messages that miss the area slow the daemon down, which keeps the area full. Waiting instead
+ * leaves the backlog with the producers, for as long as the stream is moving. */
+static void *take(size_t size)
+{
+	uint64_t until = clock_now() + PATIENCE_NS;
+	const struct timespec deadline = {(time_t)(until / NS_PER_S), (long)(until % NS_PER_S)};
+	void *block = NULL;
+	pthread_mutex_lock(&lock);
+	while ((block = claim(howmany(size, UNIT_BYTES))) == NULL && waits && !stalled) {
+		if (pthread_cond_clockwait(&freed, &lock, CLOCK_MONOTONIC, &deadline) != 0)
+			stalled = true;
+	}
+	pthread_mutex_unlock(&lock);
+	return block;
+}
+
+static uint32_t *units_of(const unsigned char *block)
+{
+	return &block_units[(size_t)(block - area) / UNIT_BYTES];
+}
+
+static void give_back(const void *block)
+{
+	pthread_mutex_lock(&lock);
+	*units_of(block) = 0;
+	stalled = false;
+	pthread_mutex_unlock(&lock);
+	pthread_cond_signal(&freed);
+}
+
+/* The next definitions rather than glibc's by name, so that a preloaded allocator keeps working.
+ * The first allocation comes before any thread, and dlsym makes none when it succeeds. */
+static struct {
+	void *(*malloc)(size_t size);
+	void *(*realloc)(void *ptr, size_t size);
+	void (*free)(void *ptr);
+} next;
+
+__attribute__((constructor)) static void find_next(void)
+{
+	next.malloc = (void *(*)(size_t))dlsym(RTLD_NEXT, "malloc");
+	next.realloc = (void *(*)(void *, size_t))dlsym(RTLD_NEXT, "realloc");
+	next.free = (void (*)(void *))dlsym(RTLD_NEXT, "free");
+}
+
+void *malloc(size_t size)
+{
+	if (size >= LEAST_BYTES && area != NULL && size <= area_size / LEAST_BLOCKS &&
+	    (uintptr_t)__builtin_return_address(0) - code_start < code_size) {
+		void *block = take(size);
+		if (block != NULL)
+			return block;
+	}
+	if (next.malloc == NULL)
+		find_next();
+	return next.malloc(size);
+}
+
+void free(void *ptr)
+{
+	if (ptr == NULL)
+		return;
+	if (next.free == NULL)
+		find_next();
+	if (landing_holds(ptr))
+		give_back(ptr);
+	else
+		next.free(ptr);
+}
+
+void *realloc(void *ptr, size_t size)
+{
+	if (next.realloc == NULL)
+		find_next();
+	if (!landing_holds(ptr))
+		return next.realloc(ptr, size);
+	void *moved = next.realloc(NULL, size);
+	if (moved != NULL) {
+		memcpy(moved, ptr, MIN(size, *units_of(ptr) * UNIT_BYTES));
+		give_back(ptr);
+	}
+	return moved;
+}
+
+static int find_code(struct dl_phdr_info *object, size_t size UNUSED, void *function)
+{
+	for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+	     segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
+		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+		/* The program itself has no name. Were the library part of it, all would be served.
+		 */
+		if (segment->p_type == PT_LOAD && object->dlpi_name[0] != '\0' &&
+		    (uintptr_t)function - start < segment->p_memsz) {
+			code_start = start;
+			code_size = segment->p_memsz;
+			return 1;
+		}
+	}
+	return 0;
+}
+
+struct landing landing_open(void (*function)(void), size_t size, bool patient)
+{
+	size -= size % UNIT_BYTES;
+	if (area == NULL && size >= LEAST_BLOCKS * LEAST_BYTES &&
+	    dl_iterate_phdr(find_code, (void *)function) != 0) {
+		area_size = size;
+		waits = patient;
+		block_units = memory_alloc(size / UNIT_BYTES, sizeof(*block_units));
+		area = memory_map(size);
+	}
+	return (struct landing){area, area_size};
+}
+
+#endif

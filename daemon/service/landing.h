@@ -1,0 +1,24 @@
+/* The landing area: memory into which libzmq receives large messages. Once it is pinned, the GPU
+ * uploads them from where they arrived, and the staging copy, which costs as much CPU as the
+ * receiving does, is not made.
+ *
+ * libzmq takes no allocator, so this file defines malloc and free. They pass everything on to the
+ * C library's, except that large blocks for libzmq come from the area while it has room. Nothing
+ * depends on that: a message that lies elsewhere is staged. A sanitizer build has no area. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct landing {
+	void *memory; /* NULL if there is none to be had. */
+	size_t size;
+};
+
+/* Starts to serve the shared library that holds function. Only the first call makes an area, which
+ * stays until the process ends. With patient, a thread that finds it full waits a moment for room.
+ * Call it before the library has threads. */
+struct landing landing_open(void (*function)(void), size_t size, bool patient);
+
+/* Any thread. */
+bool landing_holds(const void *pointer);

@@ -1,0 +1,65 @@
+"""bench and tune report whole and consistent figures. How large these are is not judged here."""
+
+import configparser
+import json
+
+from harness import run
+
+BRIEF = "--seconds", "0.05"
+
+
+def test_bench_measures_every_stage(backend):
+    result = run("bench", "--json", *BRIEF, "--set", f"engine.backend={backend}")
+    report = json.loads(result.stdout)
+    expected = {"sockets", "cpu", "end_to_end"}
+    if backend == "cuda":
+        expected |= {"copy", "pcie_upload", "pcie_download", "kernel", "device_copy"}
+        expected |= {"engine", "engine_pinned", "end_to_end_cpu"}
+        assert report["stages"]["kernel"]["limit"] == "device_copy"
+    assert set(report["stages"]) == expected
+    assert all(stage["records_per_second"] > 0 for stage in report["stages"].values())
+    assert (report["gpu"]["sockets"] is not None) == (backend == "cuda")
+    latency = report["latency_seconds"]
+    assert 0 < latency["p50"] <= latency["p90"] <= latency["p99"]
+    assert (report["backend"], report["difference"]) == (backend, 0)
+    assert "measuring a daemon" in result.stderr
+
+
+def test_bench_runs_beside_a_live_daemon_and_sends_it_nothing(start):
+    daemon = start("input.socket=sub", "input.subscribe=a", "transform.name=clip")
+    result = daemon.command("bench", *BRIEF, "--records", "10", "--producers", "2")
+    assert result.returncode == 0, result.stderr
+    assert "10 records a message, 2 producers" in result.stdout
+    assert "The bottleneck is " in result.stdout
+    assert "No GPU was measured: engine.backend = cpu" in result.stdout
+    assert daemon.metrics()["messages_in_total"] == 0
+
+
+def test_bench_says_when_random_records_crash_the_transform(transform_file):
+    override = transform_file("void transform(const int *in, int *out) { *out = 1000 / (*in - 7); }")
+    result = run("bench", *BRIEF, "--set", override)
+    assert result.returncode == 1
+    assert "--input takes real ones): the transform divided by zero" in result.stderr
+
+
+def test_tune_prints_settings_that_load(folder):
+    load = "--records", "1", "--set", "engine.backend=cpu", "--set", "input.queue=1"
+    result = run("tune", *BRIEF, *load, "--time", "6")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith("# For 1 records a message from 1 producer")
+    assert "measuring the settings as they are" in result.stderr
+    printed = configparser.ConfigParser()
+    printed.read_string(result.stdout)
+    for section in printed.sections():
+        for key, value in printed[section].items():
+            assert result.stderr.count(f"measuring {section}.{key}={value}") == 2
+    (folder / "tuned.conf").write_text(result.stdout)
+    assert run("check", "-c", folder / "tuned.conf").returncode == 0
+
+
+def test_tune_stops_at_its_time_limit():
+    result = run("tune", "--json", *BRIEF, "--time", "1ms", "--set", "engine.backend=cpu")
+    report = json.loads(result.stdout)
+    assert (report["set"], report["tried"]) == ([], 0)
+    assert report["untried"] > 0
+    assert report["records_per_second"] == report["records_per_second_before"] > 0
