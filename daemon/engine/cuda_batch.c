@@ -172,6 +172,7 @@ static struct kernel_launch plan_launch(const struct cuda_batch *self, bool mapp
 		.run_ends = (const unsigned *)self->run_ends.device,
 		.run_count = (unsigned)batch->param_runs,
 		.count = (unsigned)batch->records,
+		.on_host = mapped,
 	};
 	if (mapped && batch->route != ROUTE_STAGED) {
 		REQUIRE(batch->slice_count == 1);

@@ -155,8 +155,9 @@ struct drain *drain_start(uv_loop_t *loop, struct pipeline *pipeline,
 void drain_give_up(struct drain *drain)
 {
 	/* Long enough for a drain that has nothing to wait for to end well. */
-	uint64_t soon = clock_now() + 10 * TICK_MS * NS_PER_MS;
-	drain->reading_deadline = 0;
+	uint64_t soon = clock_now() + QUIET_WITHOUT_PEERS_NS + 10 * (TICK_MS * NS_PER_MS);
+	drain->reading_deadline =
+		MIN(drain->reading_deadline, clock_now() + QUIET_WITHOUT_PEERS_NS);
 	drain->deadline = MIN(drain->deadline, soon);
 }
 

@@ -101,7 +101,8 @@ struct tiled_kernel {
 		const unsigned count = min(records, launch.count - first);
 
 		outs.clear();
-		ins.load_bytes(static_cast<const in *>(launch.in) + first, count * sizeof(in));
+		ins.load_bytes(static_cast<const in *>(launch.in) + first, count * sizeof(in),
+			       launch.on_host);
 #pragma unroll 1
 		for (unsigned index = threadIdx.x; index * group < count; index += threads) {
 #pragma unroll

@@ -12,7 +12,8 @@ struct kernel_launch {
 	 * With fewer than two runs this is not read. */
 	const unsigned *run_ends;
 	unsigned run_count;
-	unsigned count; /* Records. The element form takes under 2^31 elements in all. */
+	unsigned count;   /* Records. The element form takes under 2^31 elements in all. */
+	unsigned on_host; /* A hint: 1 if in is pinned host memory. */
 };
 
 /* How to launch it: a block of threads covers block_items items. */

@@ -91,12 +91,6 @@ class tile
 		return bytes + offset + offset / row_bytes * padding;
 	}
 
-	__device__ __forceinline__ unsigned char *record_at(unsigned index)
-	{
-		return static_cast<unsigned char *>(__builtin_assume_aligned(
-			bytes + index * unsigned(sizeof(T)) + index / row_records * padding, wide));
-	}
-
 	/* A block moves whole chunks where global is aligned, and the rest in narrow pieces. */
 	__device__ __forceinline__ static unsigned whole_chunks(const void *global, unsigned size)
 	{
@@ -125,49 +119,52 @@ class tile
 			move(offset);
 	}
 
-	/* A direct copy into rows with gaps between them is split into more requests than one into
-	 * registers, so those go through registers, several at a time. */
-	__device__ __forceinline__ void fetch_chunks(const unsigned char *from, unsigned whole)
+	/* Direct copies are the faster way from the GPU's own memory into a tile without gaps. Into
+	 * one with gaps, or over PCIe, they split into more requests than loads into registers do.
+	 */
+	__device__ __forceinline__ void fetch_chunks(const unsigned char *from, unsigned whole,
+						     bool on_host)
 	{
 		if constexpr (detail::has_direct_copy && padding == 0) {
-			each_chunk(whole, 0, rounds, [&](unsigned, unsigned offset) {
-				detail::start_direct_copy(at(offset), from + offset);
-			});
-		} else {
-			constexpr unsigned held = 16;
+			if (!on_host)
+				return each_chunk(whole, 0, rounds, [&](unsigned, unsigned offset) {
+					detail::start_direct_copy(at(offset), from + offset);
+				});
+		}
+		constexpr unsigned held = 16;
 #pragma unroll
-			for (unsigned round = 0; round < rounds; round += held) {
-				detail::word<16> words[held];
-				each_chunk(whole, round, round + held,
-					   [&](unsigned k, unsigned offset) {
-						   detail::move<16>(&words[k], from + offset);
-					   });
-				each_chunk(whole, round, round + held,
-					   [&](unsigned k, unsigned offset) {
-						   detail::move<16>(at(offset), &words[k]);
-					   });
-			}
+		for (unsigned round = 0; round < rounds; round += held) {
+			detail::word<16> words[held];
+			each_chunk(whole, round, round + held, [&](unsigned k, unsigned offset) {
+				detail::move<16>(&words[k], from + offset);
+			});
+			each_chunk(whole, round, round + held, [&](unsigned k, unsigned offset) {
+				detail::move<16>(at(offset), &words[k]);
+			});
 		}
 	}
 
 public:
-	/* Reads count records, at most Count. On return every thread sees them all. */
-	__device__ __forceinline__ void load(const T *global, unsigned count)
+	/* Reads count records, at most Count. On return every thread sees them all. on_host is a
+	 * hint that they are in pinned host memory. */
+	__device__ __forceinline__ void load(const T *global, unsigned count, bool on_host = false)
 	{
-		load_bytes(global, count * unsigned(sizeof(T)));
+		load_bytes(global, count * unsigned(sizeof(T)), on_host);
 	}
 
-	/* Waits for every thread's put, then writes count records. */
+	/* Waits for every thread to finish with the tile, then writes count records. */
 	__device__ __forceinline__ void store(T *global, unsigned count)
 	{
 		store_bytes(global, count * unsigned(sizeof(T)));
 	}
 
-	__device__ __forceinline__ void load_bytes(const void *global, unsigned size)
+	/* The same for a size in bytes, which may end inside a T. */
+	__device__ __forceinline__ void load_bytes(const void *global, unsigned size,
+						   bool on_host = false)
 	{
 		const auto *from = static_cast<const unsigned char *>(global);
 		const unsigned whole = whole_chunks(global, size);
-		fetch_chunks(from, whole);
+		fetch_chunks(from, whole, on_host);
 		each_leftover(whole, size, [&](unsigned offset) {
 			detail::move<narrow>(at(offset), from + offset);
 		});
@@ -188,33 +185,11 @@ public:
 		});
 	}
 
-	/* Copies a record, padding included, in the widest accesses that its size allows. */
-	__device__ __forceinline__ void get(unsigned index, T &record)
-	{
-#pragma unroll
-		for (unsigned offset = 0; offset < sizeof(T); offset += wide) {
-			detail::word<wide> word;
-			detail::move<wide>(&word, record_at(index) + offset);
-			memcpy(reinterpret_cast<unsigned char *>(&record) + offset, &word, wide);
-		}
-	}
-
-	__device__ __forceinline__ void put(unsigned index, const T &record)
-	{
-#pragma unroll
-		for (unsigned offset = 0; offset < sizeof(T); offset += wide) {
-			detail::word<wide> word;
-			memcpy(&word, reinterpret_cast<const unsigned char *>(&record) + offset,
-			       wide);
-			detail::move<wide>(record_at(index) + offset, &word);
-		}
-	}
-
-	/* The record in place, for those too large to keep in registers. */
 	__device__ __forceinline__ T &operator[](unsigned index)
 	{
 		static_assert(alignof(T) <= Align, "give the tile the record's alignment as Align");
-		return *reinterpret_cast<T *>(record_at(index));
+		unsigned offset = index * unsigned(sizeof(T)) + index / row_records * padding;
+		return *static_cast<T *>(__builtin_assume_aligned(bytes + offset, wide));
 	}
 
 	/* Zeroes the tile. Every thread calls it; a barrier, such as load's, must follow. */

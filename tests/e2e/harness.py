@@ -177,6 +177,7 @@ class Daemon:
             # The wrapper has to outlive the daemon to give its verdict.
             os.kill(self.status()["pid"], signal.SIGTERM)
             self.wait_for_log("SUMMARY: ")
+            self.wait()
         try:
             for _ in range(2):
                 if self.process.poll() is None:

@@ -60,7 +60,7 @@ def test_the_manual_has_every_metric_and_reason(start):
 
 
 def test_stage_times_and_the_latency_histogram(serve, backend):
-    daemon = serve()
+    daemon = serve("input.pinned_buffer=0")
     for _ in range(5):
         daemon.roundtrip(particles(50_000).tobytes())
     metrics = daemon.settled(250_000)

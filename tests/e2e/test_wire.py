@@ -1,6 +1,7 @@
 """What a stock ZeroMQ program sees: envelopes, order, sizes and socket types."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ ENGINES = {
     "one record a batch": ["engine.batch_size=1"],
     "mapped": ["engine.transfer=mapped", "engine.batch_size=300KiB"],
     "two devices": ["engine.devices=0, 0", "engine.batch_size=300KiB"],
+    "staged": ["input.pinned_buffer=0"],
+    "a small pinned buffer": ["input.pinned_buffer=2MiB"],
     "delayed": ["engine.max_delay=20ms"],
 }
 
@@ -184,3 +187,14 @@ def test_a_hundred_million_records_have_the_same_bits_on_both_back_ends(start):
         on_gpu, on_cpu = (consumer.recv() for _, consumer in ends)
         assert len(on_gpu) == 24 * count
         assert on_gpu == on_cpu
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("gpu")
+def test_a_large_message_is_uploaded_from_where_it_arrived(start):
+    daemon = start("engine.backend=cuda")
+    if "libasan" in Path(f"/proc/{daemon.process.pid}/maps").read_text():
+        pytest.skip("a sanitizer build has no landing area")
+    for seed in range(30):  # More than the area holds, so it has to be reused.
+        assert daemon.roundtrip(particles(50_000, seed)) == kinematics(particles(50_000, seed))
+    assert daemon.metrics()['stage_seconds_total{stage="copy_in"}'] == 0

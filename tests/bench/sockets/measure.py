@@ -14,7 +14,7 @@ from contenders import TUNED_MALLOC, ContenderError, Daemon, Server
 Sample = dict[str, float]
 
 LARGE = 16384  # Records in a message.
-SCALING_MESSAGES = 100
+SCALING_MESSAGES = 200
 SPARE_SECONDS = 20
 PYTHON_CLIENT = Path(__file__).resolve().parents[1] / "shm/python_client.py"
 

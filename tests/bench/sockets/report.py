@@ -66,7 +66,8 @@ def headline(median: Sample) -> str:
         return f"{number(median['median_us'])} µs, p99 {number(median['p99_us'])}"
     if "cpu_percent" in median:
         return f"{median['cpu_percent']:.3f}%"
-    return f"{number(median['base_seconds'] * 1e3)} ms for 1×"
+    scaled = f"{number(median['more_records'])}× and {number(median['larger_messages'])}×"
+    return f"{number(median['base_seconds'] * 1e3)} ms, then {scaled}"
 
 
 def details(median: Sample, samples: list[Sample]) -> str:

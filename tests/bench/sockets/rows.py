@@ -187,7 +187,7 @@ class Plan:
                 "scaling",
                 "Ten times the work",
                 self.daemons,
-                [],
+                [peer for peer in self.peers if peer.is_relay],
                 [
                     own_figure("{}× the time for 10× the records", "more_records", 10),
                     own_figure("{}× the time for 10× the message size", "larger_messages", 10),
