@@ -119,15 +119,16 @@ static enum delivery push(struct output *output, struct message *message,
 }
 
 /* A loan moves several cache lines between threads, which for a tiny message is most of its cost.
- * So where every message has a taker, a run of them goes as copies and the last vouches for all. */
+ * So a run of them goes as copies and the last vouches for all, provided that it cannot be dropped
+ * and will join every queue that they joined. */
 static bool send_as_copy(struct output *output, struct message *message)
 {
-	if (!message->followed)
+	if (!message->followed || !output->blocks || output->in_doubt_since > 0)
 		return false;
-	if (output->pub && (!output->blocks || output->in_doubt_since > 0 ||
-			    !subscriptions_match(&output->subscriptions, "", 0, UINT64_MAX)))
-		return false;
-	return message_send_copy(message, output->channel);
+	bool same_queues = output->pub
+				   ? subscriptions_match(&output->subscriptions, "", 0, UINT64_MAX)
+				   : peers_counts(output->channel->peers)->connected == 1;
+	return same_queues && message_send_copy(message, output->channel);
 }
 
 static enum delivery deliver(struct output *output, struct message *message,

@@ -258,3 +258,30 @@ def test_a_sub_input_is_accounted_for(start):
     traffic.send(50, [b"scan"])
     assert traffic.receive(daemon.consumer(), 50) == list(range(50))
     assert traffic.settled()["dropped"] == 0
+
+
+@pytest.mark.parametrize("when_full", ["block", "drop"])
+def test_tiny_results_are_counted_in_the_queue_of_a_consumer_that_leaves(start, when_full):
+    """With block a second consumer takes a share of them, and with drop the last are dropped."""
+    daemon = start(
+        "output.socket=push",
+        f"output.when_full={when_full}",
+        "output.queue=20",
+        "engine.max_delay=50ms",  # So that they leave in one burst.
+    )
+    producer, stalled = daemon.producer(), daemon.consumer(**STALLED)
+    wait_for_peers(daemon, "output", 1)
+    large, tiny = 100_000, 30
+    for _ in range(4):
+        producer.send(bytes(80 * large))
+    daemon.settled(4 * large)
+    reader = daemon.consumer() if when_full == "block" else None
+    wait_for_peers(daemon, "output", 2 if reader else 1)
+    for _ in range(tiny):
+        producer.send(bytes(80))
+    queued = daemon.settled(4 * large + tiny)["out"] - 4 * large
+    if reader:
+        queued -= len([reader.recv() for _ in range(tiny // 2)])
+    stalled.close()
+    daemon.wait_for_log("a consumer left with")
+    assert daemon.metrics()["records_stranded_total"] % large == queued > 0
