@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,6 +8,7 @@
 #include "engine/gpu.h"
 #include "engine/runner.h"
 #include "net/auth.h"
+#include "service/admission.h"
 #include "service/http.h"
 #include "transform/compare.h"
 #include "transform/tools.h"
@@ -127,10 +127,8 @@ static enum exit_status run(const struct cli *cli)
 	printf("back end   %s (%s)\n", stats->backend, stats->description);
 	if (stats->fallback != NULL)
 		printf("           because %s\n", stats->fallback);
-	if (transform->in_size > cli->settings.input.max_message)
-		rc = error_set(&error, EINVAL, "one record is larger than input.max_message, %s",
-			       text_size(cli->settings.input.max_message).text);
-	else
+	rc = admission_check_settings(&cli->settings.input, transform, &error);
+	if (rc == 0)
 		rc = try_sample(cli, runner, &error);
 	runner_destroy(runner);
 	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);

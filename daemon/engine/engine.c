@@ -286,6 +286,12 @@ void engine_submit(struct engine *engine, struct job *job)
 	}
 }
 
+void engine_flush_now(struct engine *engine)
+{
+	engine->waiting_since = clock_now() - engine->max_delay;
+	engine_flush(engine);
+}
+
 void engine_hurry(struct engine *engine)
 {
 	engine->max_delay = 0;
@@ -385,9 +391,12 @@ void engine_stop(struct engine *engine)
 	if (engine == NULL)
 		return;
 	engine->closing = true;
+	/* Or each job that hangs would add a transform.timeout to the wait. */
+	struct job *job = NULL;
+	STAILQ_FOREACH(job, &engine->jobs, link)
+		job->fault = JOB_ABANDONED;
 	while (engine->stats.batches_in_flight > 0 || engine->retiring > 0)
 		uv_run(engine->config.loop, UV_RUN_ONCE);
-	struct job *job = NULL;
 	STAILQ_FOREACH(job, &engine->jobs, link)
 		release_version(engine, job->version);
 	STAILQ_INIT(&engine->jobs);

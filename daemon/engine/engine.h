@@ -43,7 +43,7 @@ const char *engine_stage_name(enum stage stage);
 
 /* Takes the transform, even on failure. Blocks. */
 int engine_create(const struct engine_config *config, struct transform *transform,
-		  struct engine **engine, struct error *error);
+		  struct engine **created, struct error *error);
 
 /* Waits for the batches in flight, and forgets unfinished jobs without calling back. */
 void engine_stop(struct engine *engine);
@@ -59,7 +59,10 @@ void engine_submit(struct engine *engine, struct job *job);
  * batch comes back, so a submitter calls this once after each burst. */
 void engine_flush(struct engine *engine);
 
-/* Stops holding records back for engine.max_delay. */
+/* The same, for a submitter with no room for more: what is waiting stops waiting for company. */
+void engine_flush_now(struct engine *engine);
+
+/* Stops holding records back for engine.max_delay, for good. */
 void engine_hurry(struct engine *engine);
 
 /* The current version's; valid until engine_adopt. */

@@ -11,8 +11,9 @@
 #include "base/guard.h"
 #include "proto/wire.h"
 
-/* A job's fault is an enum guard_result, or this. */
+/* A job's fault is an enum guard_result, or one of these. */
 #define JOB_GPU_FAULT (-1)
+#define JOB_ABANDONED (-2) /* By engine_stop, so it is never handed back. */
 
 /* The submitter owns the job and its memory, and leaves both alone until the job is done. */
 struct job {

@@ -31,6 +31,15 @@ bool admission_takes_params(const struct input_settings *settings)
 	return settings->params_frame != SETTING_NO_FRAME || settings->socket.kind == SOCKET_ROUTER;
 }
 
+int admission_check_settings(const struct input_settings *settings,
+			     const struct transform *transform, struct error *error)
+{
+	if (transform->in_size <= settings->max_message)
+		return 0;
+	return error_set(error, EINVAL, "one record is larger than input.max_message, %s",
+			 text_size(settings->max_message).text);
+}
+
 void admission_init(struct admission *admission)
 {
 	const struct transform *transform = engine_transform(admission->engine);

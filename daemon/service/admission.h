@@ -24,6 +24,10 @@ struct admission {
 /* Whether messages may bring parameters, which costs the engine buffers. */
 bool admission_takes_params(const struct input_settings *settings);
 
+/* Fails if the settings would let no record in. */
+int admission_check_settings(const struct input_settings *settings,
+			     const struct transform *transform, struct error *error);
+
 /* Fills in the fingerprints and the instance, once the caller has set the pointers. */
 void admission_init(struct admission *admission);
 

@@ -168,8 +168,10 @@ static void on_pump(uv_prepare_t *pump)
 	uint64_t start = clock_now();
 	buffer_pool_collect(pipeline->buffers, false);
 	size_t count = read_burst(pipeline, start);
-	if (count > 0)
+	if (count > 0 && has_room(pipeline))
 		engine_flush(pipeline->engine);
+	else if (count > 0)
+		engine_flush_now(pipeline->engine);
 	bool worked = delivery_send(&pipeline->delivery, BURST, start) || count > 0;
 
 	bool more = delivery_ready(&pipeline->delivery);
@@ -218,6 +220,8 @@ int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct tra
 		.context = pipeline,
 	};
 	int rc = engine_create(&config, transform, &pipeline->engine, error);
+	if (rc == 0)
+		rc = admission_check_settings(&settings->input, transform, error);
 	if (rc == 0) {
 		pipeline->admission = (struct admission){
 			.settings = &settings->input,

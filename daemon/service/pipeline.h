@@ -30,7 +30,7 @@ struct pipeline_state {
 
 /* Takes the transform, even on failure. The settings outlive the pipeline. Blocks. */
 int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct transform *transform,
-		    struct pipeline **pipeline, struct error *error);
+		    struct pipeline **created, struct error *error);
 
 /* Opens the sockets; messages flow once the loop runs. */
 int pipeline_open(struct pipeline *pipeline, struct error *error);

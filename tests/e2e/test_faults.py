@@ -135,6 +135,24 @@ def test_health_fails_while_the_engine_is_stuck(start, transform_file):
     assert health(daemon) == (200, "ok\n")
 
 
+def test_messages_that_hang_do_not_each_hold_up_the_exit(start, transform_file):
+    count = 1000  # At a time-out each, far more than the harness waits.
+    daemon = start(
+        transform_file(SOURCE),
+        "transform.timeout=200ms",
+        "output.drain_timeout=0",
+        "engine.threads=1",
+        "engine.max_delay=60s",
+    )
+    producer = daemon.producer()
+    for number in range(count):
+        producer.send(orders(number, **HANG))
+    daemon.wait_for_metric("messages_in_total", count)
+    daemon.terminate()
+    assert daemon.wait() == 1
+    assert f"{count * SIZE} records are undelivered" in daemon.log
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(bool(WRAPPER), reason="the wrapper would report the deliberate fault")
 @pytest.mark.usefixtures("gpu")

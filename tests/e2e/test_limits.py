@@ -26,6 +26,19 @@ def test_the_size_of_a_message(start):
     assert daemon.settled(10)[rejected("too_large")] == 2
 
 
+def test_a_limit_below_one_record_is_refused_at_the_start(start):
+    assert start("input.max_message=80").roundtrip(bytes(80)) == bytes(24)
+    daemon = start("input.max_message=79", ready=False)
+    assert daemon.wait() == daemon.command("check").returncode == 2
+    assert "one record is larger than input.max_message" in daemon.log
+
+
+def test_a_full_daemon_does_not_wait_for_a_batch_to_fill(start):
+    daemon = start(ROUTER, "engine.buffer=1KiB", "engine.max_delay=60s")
+    client = daemon.producer(rcvtimeo=30_000)
+    assert ask(client, [particles(20).tobytes()]) == [b"OK", kinematics(particles(20))]
+
+
 def test_the_default_size_of_a_message(start):
     client = start(ROUTER, "transform.name=gather").producer()
     most = 64 * MIB // 12
