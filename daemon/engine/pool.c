@@ -4,8 +4,11 @@
 #include <semaphore.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/guard.h"
+#include "base/log.h"
 #include "base/memory.h"
 
 /* Transforms run on these stacks, so they get what a main thread has, whatever ulimit says. */
@@ -109,7 +112,12 @@ struct pool *pool_create(size_t threads, uint64_t guard_timeout)
 	for (struct worker *worker = pool->workers; worker < pool->workers + threads; worker++) {
 		worker->pool = pool;
 		sem_init(&worker->wake, 0, 0);
-		REQUIRE(pthread_create(&worker->thread, &attributes, run_worker, worker) == 0);
+		int code = pthread_create(&worker->thread, &attributes, run_worker, worker);
+		if (code != 0) {
+			log_error("cannot start %zu worker threads: %s; lower engine.threads",
+				  threads, strerror(code));
+			_exit(EXIT_FAILURE);
+		}
 	}
 	pthread_attr_destroy(&attributes);
 	return pool;

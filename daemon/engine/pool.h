@@ -19,7 +19,8 @@ struct work {
 	STAILQ_ENTRY(work) link;
 };
 
-/* With a guard_timeout above 0, the workers may call guard_run. */
+/* With a guard_timeout above 0, the workers may call guard_run. Like a lack of memory, a lack of
+ * threads ends the process. */
 struct pool *pool_create(size_t threads, uint64_t guard_timeout);
 
 /* Finishes the queued work first. */
