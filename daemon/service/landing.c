@@ -86,7 +86,7 @@ static void give_back(const void *block)
 	*units_of(block) = 0;
 	stalled = false;
 	pthread_mutex_unlock(&lock);
-	pthread_cond_signal(&freed);
+	pthread_cond_broadcast(&freed); /* One block may make room for several. */
 }
 
 /* The next definitions rather than glibc's by name, so that a preloaded allocator keeps working.
