@@ -70,7 +70,8 @@ unsigned cores_available(void)
 		const char *cgroup = strchr(line, '/');
 		if (cgroup != NULL && strncmp(line, "0::", 3) == 0)
 			cores = tighter(cores, cores_quota("/sys/fs/cgroup", cgroup));
-		else if (cgroup != NULL && (strstr(line, ":cpu,") || strstr(line, ":cpu:")))
+		else if (cgroup != NULL &&
+			 (strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:")))
 			cores = tighter(cores, cores_quota("/sys/fs/cgroup/cpu", cgroup));
 	}
 	fclose(groups);
