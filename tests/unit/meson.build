@@ -1,2 +1,5 @@
 subdir('transform')
 subdir('proto')
+subdir('base')
+subdir('engine')
+subdir('service')

@@ -1,0 +1,10 @@
+test(
+  'base',
+  executable(
+    'base_test',
+    files('cores_test.c', 'table_test.c', 'value_test.c', '../transform/fixture.c'),
+    dependencies: [transform, criterion],
+  ),
+  suite: 'unit',
+  timeout: 300,
+)

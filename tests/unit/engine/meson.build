@@ -1,0 +1,10 @@
+test(
+  'engine',
+  executable(
+    'engine_test',
+    files('engine_test.c', 'params_slot_test.c', '../transform/fixture.c'),
+    dependencies: [engine, criterion],
+  ),
+  suite: 'unit',
+  timeout: 300,
+)

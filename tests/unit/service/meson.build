@@ -1,0 +1,6 @@
+test(
+  'service',
+  executable('service_test', files('landing_test.c'), dependencies: [service, criterion]),
+  suite: 'unit',
+  timeout: 300,
+)
