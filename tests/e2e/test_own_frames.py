@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zmq
+
 from harness import PATIENCE, kinematics, particles, wait_for
 
 FINGERPRINT, LAYOUTS, REFERENCE, PARAMS = 3, 4, 5, 6
@@ -161,7 +162,8 @@ def test_bad_references_are_refused_and_the_client_goes_on(serve):
     assert "empty payload" in peer.refusal(good, particles(1))
     assert peer.ask(good, b"")[1] == b"OK"
 
-    assert "another connection" in Peer(daemon).command(command="detach", token=token.hex())["error"]
+    other = Peer(daemon)
+    assert "another connection" in other.command(command="detach", token=token.hex())["error"]
     assert peer.command(command="detach", token=token.hex())["ok"]
     assert peer.refusal(good, b"").startswith("ERROR: unknown shared-memory token")
     wait_for(lambda: mapped_regions(daemon) == 1, "the region to be unmapped")
@@ -187,16 +189,16 @@ def test_attaching_has_rules_and_limits(start):
 
 DYING_PRODUCER = """
 import json, os, socket, sys, zmq
-from test_own_frames import memfd, reference
+from test_own_frames import NO_TOKEN, memfd, reference
 control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 control.connect(sys.argv[1])
-file = memfd(104_000_000)
+file = memfd(32_000_000)
 socket.send_fds(control, [b'{"command": "attach"}'], [file.fileno()])
 token = bytes.fromhex(json.loads(control.recv(999))["token"])
 dealer = zmq.Context().socket(zmq.DEALER)
 dealer.connect(sys.argv[2])
 for _ in range(200):
-    dealer.send_multipart([reference(token, 0, token, 80_000_000, 800_000), b""])
+    dealer.send_multipart([reference(token, 0, NO_TOKEN, 0, 400_000), b""])
 assert dealer.recv_multipart()[1] == b"OK"
 os.kill(os.getpid(), 9)
 """
