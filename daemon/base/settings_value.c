@@ -131,10 +131,10 @@ int value_parse_devices(const char *text, struct device_list *devices, struct er
 }
 
 /* libzmq would wrap a port above 65535 and ignore letters after it. */
-static bool has_port(const char *address)
+static bool has_port(const char *endpoint, size_t scheme)
 {
-	const char *colon = strrchr(address, ':');
-	if (colon == NULL || colon == address)
+	const char *colon = strrchr(endpoint, ':');
+	if (colon == NULL || colon <= endpoint + scheme)
 		return false;
 	size_t digits = strspn(colon + 1, DIGITS);
 	return (colon[1] == '*' && colon[2] == '\0') ||
@@ -144,7 +144,7 @@ static bool has_port(const char *address)
 int value_parse_endpoint(const char *text, const char *folder, char **endpoint, struct error *error)
 {
 	const size_t scheme = strlen("tcp://");
-	if (strncmp(text, "tcp://", scheme) == 0 && has_port(text + scheme)) {
+	if (strncmp(text, "tcp://", scheme) == 0 && has_port(text, scheme)) {
 		*endpoint = memory_strdup(text);
 		return 0;
 	}
