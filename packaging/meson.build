@@ -6,7 +6,7 @@ annotated_settings = files('../config/structpipe.conf')
 meson.add_install_script('install_settings.sh', annotated_settings, settings_dir)
 
 install_headers('../kernels/device/tile.cuh', subdir: 'structpipe')
-install_data('../LICENSE', install_dir: doc_dir)
+install_data('../LICENSE', '../README.md', install_dir: doc_dir)
 install_subdir('../docs', install_dir: doc_dir)
 install_subdir(
   '../config',

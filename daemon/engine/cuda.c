@@ -17,8 +17,7 @@
 #include "engine/gpu.h"
 #include "engine/pool.h"
 
-#define ENV(n, d) (getenv(n) ? (size_t)atol(getenv(n)) : (size_t)(d)) // EXPERIMENT
-#define BUFFERS_PER_STREAM ENV("SP_BUFS", 3) /* One filling, one on the GPU, one emptying. */
+#define BUFFERS_PER_STREAM 3 /* One filling, one on the GPU, one emptying. */
 #define SMALL_BATCH_BYTES (128 * KIB)
 #define POLL_NS (200 * NS_PER_US) /* Then a worker takes over the wait. */
 #define COPY_PART_BYTES (512 * KIB)
