@@ -34,6 +34,7 @@ struct device {
 	int id;
 	struct stream *streams;
 	atomic_uint turn;
+	atomic_uint stalled_ticks; /* Since a wait for it last ended. */
 };
 
 enum waiter {
@@ -63,7 +64,6 @@ struct cuda_backend {
 	size_t copy_threads;
 	uv_idle_t *poller;
 	uv_timer_t *watchdog;
-	atomic_uint stalled_ticks; /* Since a wait last ended. */
 	atomic_bool failed;
 };
 
@@ -147,7 +147,7 @@ static void wait_for_gpu(struct work *work)
 		status = cuda_batch_wait(&trip->cuda, trip->stream);
 	if (atomic_exchange(&trip->waiter, WAITER_NONE) == WAITER_ABANDONED)
 		return;
-	cuda_of(batch->backend)->stalled_ticks = 0;
+	trip->device->stalled_ticks = 0;
 	if (status != cudaSuccess)
 		fail(trip, cudaGetErrorString(status));
 	else
@@ -223,22 +223,30 @@ static void cuda_submit(struct backend *self, struct batch *batch)
 }
 
 /* A kernel cannot be stopped, so the threads that wait for a hung one are left behind. */
+static void watch_device(struct cuda_backend *cuda, struct device *device)
+{
+	bool hung = device->stalled_ticks >= TICKS_PER_TIMEOUT;
+	bool awaited = false;
+	for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count; trip++) {
+		int asleep = WAITER_ASLEEP;
+		if (trip->device != device || trip->waiter != asleep)
+			continue;
+		awaited = true;
+		if (hung &&
+		    atomic_compare_exchange_strong(&trip->waiter, &asleep, WAITER_ABANDONED))
+			fail(trip, "no batch finished within transform.timeout");
+	}
+	if (awaited)
+		device->stalled_ticks++;
+	else
+		device->stalled_ticks = 0;
+}
+
 static void on_watchdog(uv_timer_t *timer)
 {
 	struct cuda_backend *cuda = timer->data;
-	bool any_asleep = false;
-	for (size_t i = 0; i < cuda->trip_count; i++)
-		any_asleep |= cuda->trips[i].waiter == WAITER_ASLEEP;
-	if (!any_asleep)
-		cuda->stalled_ticks = 0;
-	else if (++cuda->stalled_ticks > TICKS_PER_TIMEOUT)
-		for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count;
-		     trip++) {
-			int asleep = WAITER_ASLEEP;
-			if (atomic_compare_exchange_strong(&trip->waiter, &asleep,
-							   WAITER_ABANDONED))
-				fail(trip, "no batch finished within transform.timeout");
-		}
+	for (size_t i = 0; i < cuda->device_count; i++)
+		watch_device(cuda, &cuda->devices[i]);
 }
 
 static void cuda_unload(struct backend *self, void *loaded)

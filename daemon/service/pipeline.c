@@ -16,6 +16,9 @@
 #define MAX_HELD_MESSAGES 8192
 /* For each turn of the loop, so that signals, timers and the other direction get theirs. */
 #define BURST 256
+/* Shared memory is not ours, but has to count for something, or one client could queue hours of
+ * work ahead of the others. */
+#define SHARED_DISCOUNT 16
 #define DANGEROUS_QUEUE_BYTES GIB
 
 struct pipeline {
@@ -44,7 +47,8 @@ struct pipeline {
 static void charge(struct pipeline *pipeline, struct request *request)
 {
 	pipeline->state.held_bytes -= request->footprint;
-	request->footprint = message_footprint(&request->message);
+	request->footprint = message_footprint(&request->message) +
+			     (request->in.size + request->out.size) / SHARED_DISCOUNT;
 	pipeline->state.held_bytes += request->footprint;
 }
 
