@@ -15,7 +15,7 @@
 
 #define MAX_HEADERS 32
 
-static const char flags[] = "-std=c++20 -default-device -lineinfo -w "
+static const char flags[] = "-std=c++20 -default-device --device-int128 -lineinfo -w "
 			    "--prec-div=true --prec-sqrt=true --ftz=false";
 
 static char *write_source(const struct transform *transform)

@@ -13,12 +13,12 @@
 
 /* What these have to offer on both targets is in libc/standard.h and libc/functions.h. */
 static const char *const empty_headers[] = {
-	"assert.h", "ctype.h",  "errno.h",    "features.h", "float.h",     "inttypes.h", "limits.h",
-	"math.h",   "memory.h", "stdalign.h", "stdarg.h",   "stdbool.h",   "stddef.h",   "stdint.h",
-	"stdio.h",  "stdlib.h", "string.h",   "strings.h",  "sys/cdefs.h", "unistd.h",
+	"assert.h", "ctype.h",  "errno.h",  "features.h", "float.h",     "inttypes.h",
+	"limits.h", "math.h",   "memory.h", "stdalign.h", "stdbool.h",   "stddef.h",
+	"stdint.h", "stdlib.h", "string.h", "strings.h",  "sys/cdefs.h", "unistd.h",
 };
 
-static const struct embedded_file forwarding_headers[] = {
+static const struct embedded_file short_headers[] = {
 	{"arpa/inet.h", "#include \"../../libc/byte_order.h\"\n"},
 	{"netinet/in.h", "#include \"../../libc/byte_order.h\"\n"},
 	{"byteswap.h", "#include \"../libc/byte_order.h\"\n"},
@@ -27,6 +27,9 @@ static const struct embedded_file forwarding_headers[] = {
 	{"sys/time.h", "#include \"../../libc/system_types.h\"\n"},
 	{"sys/types.h", "#include \"../../libc/system_types.h\"\n"},
 	{"time.h", "#include \"../libc/system_types.h\"\n"},
+	/* For the prototypes in a vendor's header. */
+	{"stdarg.h", "#pragma once\ntypedef struct structpipe_arguments *va_list;\n"},
+	{"stdio.h", "#pragma once\ntypedef struct structpipe_file FILE;\n"},
 };
 
 static int write_file(const char *folder, const char *prefix, const char *name, const char *text,
@@ -48,14 +51,15 @@ int headers_unpack(const char *folder, struct error *error)
 	int rc = 0;
 	for (const struct embedded_file *file = embedded_files; file->path != NULL && rc == 0;
 	     file++)
-		if (embedded_name_in(file, "device/") == NULL &&
-		    embedded_name_in(file, "gpu/") == NULL)
+		if (embedded_name_in(file, "cpu/") != NULL ||
+		    embedded_name_in(file, "libc/") != NULL ||
+		    embedded_name_in(file, "transforms/") != NULL)
 			rc = write_file(folder, "", file->path, file->text, error);
 	for (size_t i = 0; i < ARRAY_LENGTH(empty_headers) && rc == 0; i++)
 		rc = write_file(folder, "include/", empty_headers[i], "", error);
-	for (size_t i = 0; i < ARRAY_LENGTH(forwarding_headers) && rc == 0; i++)
-		rc = write_file(folder, "include/", forwarding_headers[i].path,
-				forwarding_headers[i].text, error);
+	for (size_t i = 0; i < ARRAY_LENGTH(short_headers) && rc == 0; i++)
+		rc = write_file(folder, "include/", short_headers[i].path, short_headers[i].text,
+				error);
 	return rc;
 }
 

@@ -42,6 +42,7 @@ struct translator {
 	const struct token *first;
 	const struct token *previous; /* The last one placed; NULL after a directive. */
 	bool hoisting;                /* Not inside functions. */
+	bool packed;                  /* The innermost struct has that attribute. */
 };
 
 static bool is_reserved(const struct token *word)
@@ -99,12 +100,13 @@ static void emit_token(struct translator *self, const struct token *token)
 static void emit_range(struct translator *self, const struct token *token, const struct token *end);
 
 /* C puts every tag and enumerator in the file's scope, where C++ would nest it in the enclosing
- * struct. So each such definition is moved ahead of the declaration that contains it. */
+ * struct. So each such definition is moved ahead of the declaration that contains it. Inside a
+ * function only enums are. */
 static bool is_hoisted(const struct translator *self, const struct token *keyword,
 		       const struct specifier *specifier)
 {
-	return self->hoisting && specifier->body != NULL &&
-	       (specifier->tag != NULL || token_is(keyword, "enum"));
+	return specifier->body != NULL &&
+	       (token_is(keyword, "enum") || (self->hoisting && specifier->tag != NULL));
 }
 
 static void emit_tag(struct translator *self, const struct token *keyword,
@@ -116,16 +118,89 @@ static void emit_tag(struct translator *self, const struct token *keyword,
 		fprintf(self->out, " structpipe_enum_%td ", keyword - self->first);
 }
 
+static bool says_packed(const struct token *token, const struct token *end)
+{
+	while (token < end && !token_is(token, "packed") && !token_is(token, "__packed__"))
+		token++;
+	return token < end;
+}
+
 /* NVRTC ignores attributes after the closing brace, so they go before the tag. */
 static void emit_definition(struct translator *self, const struct token *keyword,
 			    const struct specifier *specifier)
 {
 	const struct token *after_body = token_skip(specifier->body);
+	const struct token *head = specifier->tag != NULL ? specifier->tag : specifier->body;
 	emit_token(self, keyword);
-	emit_range(self, keyword + 1, specifier->tag != NULL ? specifier->tag : specifier->body);
+	emit_range(self, keyword + 1, head);
 	emit_range(self, after_body, specifier->end);
 	emit_tag(self, keyword, specifier);
+	bool outer = self->packed;
+	self->packed = says_packed(keyword, head) || says_packed(after_body, specifier->end);
 	emit_range(self, specifier->body, after_body);
+	self->packed = outer;
+}
+
+/* The name of the integer type that stands for an enum. */
+static void emit_integer_name(struct translator *self, const struct token *keyword,
+			      const struct specifier *specifier)
+{
+	const struct token *tag = specifier->tag;
+	if (tag != NULL)
+		fprintf(self->out, " structpipe_integer_%.*s ", tag->length, tag->text);
+	else
+		fprintf(self->out, " structpipe_integer_%td ", keyword - self->first);
+}
+
+/* The C compilers make an enum unsigned unless it has a negative value, and NVRTC does not. */
+static void emit_integer_type(struct translator *self, const struct token *keyword,
+			      const struct specifier *specifier)
+{
+	fputs("typedef structpipe_enum<enum ", self->out);
+	emit_tag(self, keyword, specifier);
+	fputs(", (0", self->out);
+	const struct token *end = specifier->body + specifier->body->span;
+	for (const struct token *token = specifier->body + 1; token < end;
+	     token = token_skip(token)) {
+		if (token->kind == TOKEN_WORD &&
+		    (token - 1 == specifier->body || token_is(token - 1, ",") ||
+		     token[-1].kind == TOKEN_DIRECTIVE)) {
+			fputs(" || 0 > ", self->out);
+			emit_token(self, token);
+		}
+	}
+	fputs(")>", self->out);
+	emit_integer_name(self, keyword, specifier);
+	fputc(';', self->out);
+}
+
+static void emit_ahead(struct translator *self, const struct token *keyword,
+		       const struct specifier *specifier)
+{
+	emit_definition(self, keyword, specifier);
+	fputc(';', self->out);
+	if (token_is(keyword, "enum"))
+		emit_integer_type(self, keyword, specifier);
+}
+
+static bool is_qualifier(const struct token *token)
+{
+	return token_is(token, "const") || token_is(token, "volatile") ||
+	       token_is(token, "static") || token_is(token, "typedef") ||
+	       token_is(token, "restrict") || token_is(token, "__restrict") ||
+	       token_is(token, "__restrict__");
+}
+
+/* For a token inside a function, if it starts a declaration that defines an enum. */
+static void emit_local_enum(struct translator *self, const struct token *token)
+{
+	if (token != self->first && is_qualifier(token - 1))
+		return;
+	while (is_qualifier(token))
+		token++;
+	struct specifier specifier;
+	if (tokens_read_specifier(token, &specifier) && is_hoisted(self, token, &specifier))
+		emit_ahead(self, token, &specifier);
 }
 
 static void emit_specifier(struct translator *self, const struct token *keyword,
@@ -138,9 +213,7 @@ static void emit_specifier(struct translator *self, const struct token *keyword,
 		emit_tag(self, keyword, specifier);
 	} else if (!token_is(specifier->end, ";")) {
 		place(self, keyword);
-		fputs("structpipe_enum<enum", self->out);
-		emit_tag(self, keyword, specifier);
-		fputs("> ", self->out);
+		emit_integer_name(self, keyword, specifier);
 	}
 }
 
@@ -153,11 +226,33 @@ static bool starts_compound_literal(const struct translator *self, const struct 
 	       (before->kind == TOKEN_PUNCTUATION && !token_is(before, ")"));
 }
 
+/* Whether token is the name in a struct's last member, "type name[];" or "type name[0];". */
+static bool is_flexible_array(const struct translator *self, const struct token *token)
+{
+	if (!self->hoisting || token == self->first || token[-1].kind != TOKEN_WORD ||
+	    token->kind != TOKEN_WORD || !token_is(token + 1, "["))
+		return false;
+	const struct token *after = token_skip(token + 1);
+	return (token[1].span == 1 || (token[1].span == 2 && token_is(token + 2, "0"))) &&
+	       token_is(after, ";") && token_is(after + 1, "}");
+}
+
 static void emit_range(struct translator *self, const struct token *token, const struct token *end)
 {
 	while (token < end) {
 		struct specifier specifier;
-		if (tokens_read_specifier(token, &specifier)) {
+		if (!self->hoisting)
+			emit_local_enum(self, token);
+		if (token_is(token, "[")) {
+			/* C++ has no parameter such as v[static 3]. */
+			emit_token(self, token++);
+			while (is_qualifier(token))
+				token++;
+		} else if (is_flexible_array(self, token)) {
+			fprintf(self->out, " STRUCTPIPE_FLEXIBLE_ARRAY(%s)",
+				self->packed ? "char" : "structpipe_item");
+			token = token_skip(token + 1);
+		} else if (tokens_read_specifier(token, &specifier)) {
 			emit_specifier(self, token, &specifier);
 			token = specifier.end;
 		} else if (starts_compound_literal(self, token)) {
@@ -183,10 +278,8 @@ static void emit_hoisted(struct translator *self, const struct token *token,
 			continue;
 		}
 		emit_hoisted(self, specifier.body, token_skip(specifier.body));
-		if (is_hoisted(self, token, &specifier)) {
-			emit_definition(self, token, &specifier);
-			fputc(';', self->out);
-		}
+		if (is_hoisted(self, token, &specifier))
+			emit_ahead(self, token, &specifier);
 		token = specifier.end;
 	}
 }

@@ -32,9 +32,36 @@ namespace structpipe_c
 #include "functions.h"
 #undef STRUCTPIPE_FUNCTION
 
+template <unsigned long size, bool is_signed>
+struct structpipe_integer;
+/* clang-format off */
+template <> struct structpipe_integer<1, true> { using type = signed char; };
+template <> struct structpipe_integer<1, false> { using type = unsigned char; };
+template <> struct structpipe_integer<2, true> { using type = short; };
+template <> struct structpipe_integer<2, false> { using type = unsigned short; };
+template <> struct structpipe_integer<4, true> { using type = int; };
+template <> struct structpipe_integer<4, false> { using type = unsigned; };
+template <> struct structpipe_integer<8, true> { using type = long; };
+template <> struct structpipe_integer<8, false> { using type = unsigned long; };
+/* clang-format on */
+
 /* A C enum is an integer: it takes any value without a cast. */
-template <class Enum>
-using structpipe_enum = __underlying_type(Enum);
+template <class Enum, bool has_negative>
+using structpipe_enum = typename structpipe_integer<sizeof(Enum), has_negative>::type;
+
+/* NVRTC has no flexible arrays. This follows the type of one and leaves its struct the same size,
+ * so a header may declare such a struct, while a use of the member is an error. The inner struct
+ * is as aligned as any #pragma pack allows. */
+#define STRUCTPIPE_FLEXIBLE_ARRAY(aligned_as)                                                      \
+	typedef structpipe_item;                                                                   \
+	struct structpipe_inner {                                                                  \
+		aligned_as item;                                                                   \
+	};                                                                                         \
+	[[no_unique_address]] structpipe_nothing<structpipe_inner> structpipe_tail
+
+template <class Type>
+struct alignas(Type) structpipe_nothing {
+};
 
 template <class Type>
 constexpr bool structpipe_is_array = false;

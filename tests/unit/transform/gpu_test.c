@@ -96,6 +96,46 @@ Test(gpu, c_keeps_its_meaning)
 			       }));
 }
 
+/* Both compilers judge the assertions. A signed two-bit field would never equal 2 or 3. */
+Test(gpu, an_enum_has_the_sign_that_it_has_on_the_cpu)
+{
+	check_compiles("enum mode { OFF, SLOW, FAST = SLOW + 1, AUTO, };\n"
+		       "typedef enum { UP = 1, DOWN = -1 } way;\n"
+		       "typedef enum { LOW, HIGH = 100 } __attribute__((packed)) level;\n"
+		       "struct flags { enum mode mode : 2; way way : 2; level level; };\n"
+		       "_Static_assert((enum mode)-1 > 0 && OFF - 1 < 0, \"mode\");\n"
+		       "_Static_assert((way)-1 < 0, \"way\");\n"
+		       "_Static_assert((level)-1 == 255, \"level\");\n",
+		       "void transform(const struct flags *in, int *out) {\n"
+		       "enum { COUNT = 2 };\n"
+		       "typedef const enum { NO, YES } answer;\n"
+		       "enum mode { BACK = -1, FORTH } local = in->way;\n"
+		       "_Static_assert((answer)-1 > 0 && (enum mode)-1 < 0, \"local\");\n"
+		       "*out = (in->mode == AUTO) + local * COUNT; }");
+}
+
+Test(gpu, a_vendors_header_may_declare_what_a_record_cannot_hold)
+{
+	check_compiles("#include <stdarg.h>\n#include <stdio.h>\n"
+		       "struct packet { uint8_t length; uint32_t data[]; };\n"
+		       "typedef struct { char a[9]; struct packet *b; char data[0]; } old;\n"
+		       "struct tight { char a; int data[]; } __attribute__((packed));\n"
+		       "#pragma pack(2)\nstruct even { char a[5]; const double data[]; };\n"
+		       "_Static_assert(sizeof(struct packet) == 4 && sizeof(old) == 24, \"\");\n"
+		       "_Static_assert(sizeof(struct tight) == 1, \"\");\n"
+		       "_Static_assert(sizeof(struct even) == 6, \"\");\n"
+		       "int packet_log(FILE *file, const char *format, va_list arguments);\n",
+		       "void transform(const int *in, int *out) { *out = sizeof(old); }");
+}
+
+Test(gpu, array_parameters_and_wide_products_compile)
+{
+	check_compiles(
+		"static uint64_t high(const uint64_t a[static 1], const uint64_t b[const]) "
+		"{ return (unsigned __int128)*a * *b >> 64; }\n",
+		"void transform(const uint64_t *in, uint64_t *out) { *out = high(in, in); }");
+}
+
 Test(gpu, records_of_any_size_compile)
 {
 	check_compiles("", "void transform(const char *in, char *out) { *out = *in; }");
