@@ -12,13 +12,14 @@
 #define DEFAULT_RESEND_MS 2000
 #define DEFAULT_ATTEMPTS 10
 #define TICK_MS 25
+#define DETACH_MS 500
 
 struct structpipe_client {
 	struct link_common common;
 	struct link *links;
 	size_t link_count;
 	size_t turn;           /* Of links with equal room, the first from here gets the piece. */
-	zmq_pollitem_t *items; /* Room for two of each link. */
+	zmq_pollitem_t *items; /* Room for three of each link. */
 	int64_t advanced_ms;
 	int64_t stalled_ms; /* Spent on pending work since the last result. */
 	uint8_t *params;    /* A parameters frame, unless params_size is 0. */
@@ -55,7 +56,10 @@ static void append_problems(const struct structpipe_client *client, struct struc
 		append(error, i == 0 ? ": " : "; ");
 		append(error, link->endpoint);
 		append(error, ": ");
-		append(error, link->state == LINK_READY ? "connected" : link->problem.message);
+		const char *ready = link->sharing.asking != NULL
+					    ? "it has not answered on its control socket"
+					    : "connected";
+		append(error, link->state == LINK_READY ? ready : link->problem.message);
 	}
 }
 
@@ -143,6 +147,10 @@ static bool await_news(struct structpipe_client *client, int64_t limit_ms)
 {
 	int count = 0;
 	for (size_t i = 0; i < client->link_count; i++) {
+		const struct sharing *sharing = &client->links[i].sharing;
+		if (sharing->asking != NULL)
+			client->items[count++] =
+				(zmq_pollitem_t){.fd = sharing->fd, .events = ZMQ_POLLIN};
 		const struct port *port = &client->links[i].port;
 		if (port->socket == NULL)
 			continue;
@@ -160,7 +168,7 @@ static int start(struct structpipe_client *client, struct structpipe_error *erro
 	if (rc < 0)
 		return rc;
 	client->links = calloc(count, sizeof(*client->links));
-	client->items = calloc(2 * count, sizeof(*client->items));
+	client->items = calloc(3 * count, sizeof(*client->items));
 	if (client->links == NULL || client->items == NULL)
 		return support_no_memory(error);
 	for (size_t i = 0; i < count && rc == 0; i++, client->link_count++)
@@ -367,4 +375,8 @@ void structpipe_client_free(struct structpipe_client *client, void *memory)
 	for (size_t i = 0; i < client->link_count; i++)
 		sharing_detach(&client->links[i].sharing, region);
 	region_destroy(region);
+	/* A detach that had to queue behind another would otherwise wait for our next work. */
+	int64_t deadline = support_deadline(DETACH_MS);
+	for (size_t i = 0; i < client->link_count; i++)
+		sharing_settle(&client->links[i].sharing, deadline);
 }

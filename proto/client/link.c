@@ -256,6 +256,7 @@ void link_update(struct link *link)
 {
 	if (link->state != LINK_CLOSED)
 		read_socket(link);
+	sharing_update(&link->sharing);
 	if (sharing_ended(&link->sharing)) {
 		take_back(link, true);
 		sharing_reset(&link->sharing);
@@ -280,7 +281,7 @@ static size_t window_of(const struct link *link)
 
 size_t link_room(const struct link *link)
 {
-	if (link->state != LINK_READY)
+	if (link->state != LINK_READY || link->sharing.asking != NULL)
 		return 0;
 	size_t sent = work_load(&link->common->work, link).pieces;
 	return window_of(link) - MIN(sent, window_of(link));
@@ -300,21 +301,22 @@ static size_t request_limit(const struct link *link, bool by_reference, bool in_
 	return limit > ALIGNMENT ? limit - limit % ALIGNMENT : MAX(limit, 1);
 }
 
-static bool locate(struct link *link, const struct region *region, const void *address,
-		   struct wire_range *range)
-{
-	return region != NULL &&
-	       sharing_locate(&link->sharing, &link->terms, region, address, range);
-}
-
 void link_send(struct link *link, struct piece *piece)
 {
 	struct work *work = &link->common->work;
 	struct job *job = piece->job;
 	struct place place = place_of(link, piece);
 	struct wire_reference reference = {0};
-	bool by_reference = locate(link, place.in_region, place.in, &reference.in);
-	bool in_place = by_reference && locate(link, place.out_region, place.out, &reference.out);
+	struct sharing *sharing = &link->sharing;
+	const struct terms *terms = &link->terms;
+	if (!sharing_prepare(sharing, terms, place.in_region))
+		return;
+	bool by_reference =
+		sharing_locate(sharing, terms, place.in_region, place.in, &reference.in);
+	if (by_reference && !sharing_prepare(sharing, terms, place.out_region))
+		return;
+	bool in_place = by_reference &&
+			sharing_locate(sharing, terms, place.out_region, place.out, &reference.out);
 
 	if (work_load(work, link).pieces == 0)
 		restart_clock(link);

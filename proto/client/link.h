@@ -48,5 +48,6 @@ void link_update(struct link *link);
 /* How many more pieces it can be sent. */
 size_t link_room(const struct link *link);
 
-/* Sends as much of a waiting piece as makes one request. */
+/* Sends as much of a waiting piece as makes one request. If the daemon has yet to attach its
+ * memory, the piece goes on waiting and the link has no room until then. */
 void link_send(struct link *link, struct piece *piece);

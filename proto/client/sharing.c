@@ -17,8 +17,8 @@
 
 struct attachment {
 	LIST_ENTRY(attachment) entry;
-	const struct region *region;
-	char digits[TOKEN_DIGITS + 1]; /* Empty if the daemon refused the region. */
+	const struct region *region;   /* NULL once it is to be detached. */
+	char digits[TOKEN_DIGITS + 1]; /* Empty unless the daemon holds the region. */
 	uint8_t token[WIRE_TOKEN_SIZE];
 };
 
@@ -90,32 +90,15 @@ static bool send_request(int socket, const char *text, int fd)
 	return sendmsg(socket, &message, MSG_NOSIGNAL) >= 0;
 }
 
-static ssize_t receive_reply(int socket, char *reply, size_t size)
+/* After a failure the connection stays open, since its end is what frees our references. */
+static void ask(struct sharing *sharing, struct attachment *attachment, const char *text, int fd)
 {
-	int64_t deadline = support_deadline(REPLY_TIMEOUT_MS);
-	ssize_t got;
-	while ((got = recv(socket, reply, size, 0)) < 0 && errno == EAGAIN) {
-		int64_t left = deadline - support_now_ms();
-		if (left <= 0) {
-			errno = ETIMEDOUT;
-			break;
-		}
-		poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, (int)left);
+	if (!send_request(sharing->fd, text, fd)) {
+		give_up(sharing, "the control socket", strerror(errno));
+		return;
 	}
-	return got;
-}
-
-/* NULL on failure. The connection then stays open, since its end is what frees our references. */
-static json_t *ask(struct sharing *sharing, const char *text, int fd)
-{
-	char reply[4096];
-	ssize_t size = send_request(sharing->fd, text, fd)
-			       ? receive_reply(sharing->fd, reply, sizeof(reply))
-			       : -1;
-	json_t *answer = size > 0 ? json_loadb(reply, (size_t)size, 0, NULL) : NULL;
-	if (answer == NULL)
-		give_up(sharing, "the control socket", size < 0 ? strerror(errno) : "no reply");
-	return answer;
+	sharing->asking = attachment;
+	sharing->due_ms = support_deadline(REPLY_TIMEOUT_MS);
 }
 
 static void take_token(struct attachment *attachment, const char *digits)
@@ -127,20 +110,15 @@ static void take_token(struct attachment *attachment, const char *digits)
 	}
 }
 
-static struct attachment *attach(struct sharing *sharing, const struct region *region)
+static void on_attached(struct sharing *sharing, struct attachment *attachment,
+			const json_t *answer)
 {
-	struct attachment *attachment = calloc(1, sizeof(*attachment));
-	if (attachment == NULL)
-		return NULL;
-	attachment->region = region;
-	json_t *answer = ask(sharing, "{\"command\":\"attach\"}", region->fd);
 	const char *digits = json_string_value(json_object_get(answer, "token"));
 	const char *instance = json_string_value(json_object_get(answer, "instance"));
 	const char *refusal = json_string_value(json_object_get(answer, "error"));
 	if (digits == NULL || instance == NULL || strlen(digits) != TOKEN_DIGITS) {
-		if (answer != NULL)
-			support_describe(&sharing->problem, "no shared memory: %s",
-					 refusal != NULL ? refusal : "the reply is malformed");
+		support_describe(&sharing->problem, "no shared memory: %s",
+				 refusal != NULL ? refusal : "the reply is malformed");
 	} else if (strcmp(instance, sharing->instance) != 0) {
 		/* The same path on another host. This one must not keep our memory pinned. */
 		sharing_reset(sharing);
@@ -148,12 +126,29 @@ static struct attachment *attach(struct sharing *sharing, const struct region *r
 	} else {
 		take_token(attachment, digits);
 	}
-	json_decref(answer);
-	LIST_INSERT_HEAD(&sharing->attachments, attachment, entry);
-	return attachment;
 }
 
-static struct attachment *find(struct sharing *sharing, const struct region *region)
+static void read_reply(struct sharing *sharing)
+{
+	char reply[4096];
+	ssize_t size = recv(sharing->fd, reply, sizeof(reply), 0);
+	bool late = size < 0 && errno == EAGAIN;
+	if (late && support_now_ms() < sharing->due_ms)
+		return;
+	struct attachment *attachment = sharing->asking;
+	sharing->asking = NULL;
+	json_t *answer = size > 0 ? json_loadb(reply, (size_t)size, 0, NULL) : NULL;
+	if (answer == NULL)
+		give_up(sharing, "the control socket",
+			size < 0 && !late ? strerror(errno) : "no reply");
+	else if (attachment->digits[0] == '\0')
+		on_attached(sharing, attachment, answer);
+	else
+		attachment->digits[0] = '\0';
+	json_decref(answer);
+}
+
+static struct attachment *find(const struct sharing *sharing, const struct region *region)
 {
 	struct attachment *attachment;
 	LIST_FOREACH(attachment, &sharing->attachments, entry)
@@ -162,17 +157,65 @@ static struct attachment *find(struct sharing *sharing, const struct region *reg
 	return attachment;
 }
 
-bool sharing_locate(struct sharing *sharing, const struct terms *terms, const struct region *region,
-		    const void *address, struct wire_range *range)
+void sharing_update(struct sharing *sharing)
 {
-	if (sharing->fd < 0 && !sharing->unusable)
-		open_connection(sharing, terms);
-	if (sharing->fd < 0 || strcmp(sharing->instance, terms->instance) != 0)
+	if (sharing->asking != NULL)
+		read_reply(sharing);
+	for (struct attachment *item = LIST_FIRST(&sharing->attachments), *next;
+	     item != NULL && sharing->asking == NULL; item = next) {
+		next = LIST_NEXT(item, entry);
+		if (item->region != NULL)
+			continue;
+		if (item->digits[0] == '\0' || sharing->unusable) {
+			LIST_REMOVE(item, entry);
+			free(item);
+			continue;
+		}
+		char text[80];
+		snprintf(text, sizeof(text), "{\"command\":\"detach\",\"token\":\"%s\"}",
+			 item->digits);
+		ask(sharing, item, text, -1);
+	}
+}
+
+void sharing_settle(struct sharing *sharing, int64_t deadline_ms)
+{
+	for (int64_t left;
+	     sharing->asking != NULL && (left = deadline_ms - support_now_ms()) > 0;) {
+		poll(&(struct pollfd){.fd = sharing->fd, .events = POLLIN}, 1, (int)left);
+		sharing_update(sharing);
+	}
+}
+
+static bool reaches(const struct sharing *sharing, const struct terms *terms)
+{
+	return sharing->fd >= 0 && strcmp(sharing->instance, terms->instance) == 0;
+}
+
+bool sharing_prepare(struct sharing *sharing, const struct terms *terms,
+		     const struct region *region)
+{
+	if (sharing->asking != NULL)
 		return false;
-	struct attachment *attachment = find(sharing, region);
-	if (attachment == NULL && !sharing->unusable)
-		attachment = attach(sharing, region);
-	if (attachment == NULL || attachment->digits[0] == '\0')
+	if (region == NULL || sharing->unusable || find(sharing, region) != NULL)
+		return true;
+	if (sharing->fd < 0)
+		open_connection(sharing, terms);
+	struct attachment *attachment =
+		reaches(sharing, terms) ? calloc(1, sizeof(*attachment)) : NULL;
+	if (attachment == NULL)
+		return true;
+	attachment->region = region;
+	LIST_INSERT_HEAD(&sharing->attachments, attachment, entry);
+	ask(sharing, attachment, "{\"command\":\"attach\"}", region->fd);
+	return sharing->asking == NULL;
+}
+
+bool sharing_locate(const struct sharing *sharing, const struct terms *terms,
+		    const struct region *region, const void *address, struct wire_range *range)
+{
+	const struct attachment *attachment = region != NULL ? find(sharing, region) : NULL;
+	if (attachment == NULL || attachment->digits[0] == '\0' || !reaches(sharing, terms))
 		return false;
 	memcpy(range->token, attachment->token, sizeof(range->token));
 	range->offset = (uint64_t)((const char *)address - region->base);
@@ -184,12 +227,6 @@ void sharing_detach(struct sharing *sharing, const struct region *region)
 	struct attachment *attachment = find(sharing, region);
 	if (attachment == NULL)
 		return;
-	if (attachment->digits[0] != '\0' && !sharing->unusable) {
-		char text[80];
-		snprintf(text, sizeof(text), "{\"command\":\"detach\",\"token\":\"%s\"}",
-			 attachment->digits);
-		json_decref(ask(sharing, text, -1));
-	}
-	LIST_REMOVE(attachment, entry);
-	free(attachment);
+	attachment->region = NULL;
+	sharing_update(sharing);
 }

@@ -1,6 +1,7 @@
 """libstructpipe's request client while daemons die, freeze and vanish."""
 
 import signal
+import socket
 
 import numpy as np
 import pytest
@@ -87,6 +88,21 @@ def test_a_reference_stays_with_a_frozen_daemon(start, drive):
     finally:
         frozen.process.send_signal(signal.SIGCONT)
     assert client.failure().startswith("ETIMEDOUT: no answer in 2000 ms, and a daemon may yet")
+
+
+def test_an_unanswered_attach_holds_up_neither_the_time_out_nor_others(start, drive, folder):
+    mute, other = start(ROUTER), start(ROUTER)
+    (folder / "0/control").unlink()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
+        control.bind(f"{folder}/0/control")
+        control.listen()
+        errors = drive("client", connect=mute.inputs, timeout_ms=2000, **LOAD, **SHARED).failure()
+        assert errors.startswith("ETIMEDOUT")
+        assert "it has not answered on its control socket" in errors
+        client = drive("client", connect=mute.inputs + other.inputs, **LOAD, **SHARED)
+        passed_over, used = client.reports()
+    assert passed_over["answered"] == 0
+    assert used["by_reference"] == used["answered"] > 0
 
 
 def test_no_daemon(drive, folder):
