@@ -134,10 +134,10 @@ static int await_message(struct structpipe_consumer *consumer, int timeout_ms,
 	return rc < 0 ? support_no_memory(error) : 0;
 }
 
-static bool is_sequence(const struct structpipe_frame *frame, enum wire_kind kind)
+static bool is_sequence(const struct structpipe_frame *frame)
 {
 	struct wire_sequence sequence;
-	return wire_decode_sequence(frame->data, frame->size, &sequence) && sequence.kind == kind;
+	return wire_decode_sequence(frame->data, frame->size, &sequence);
 }
 
 static size_t find_payload(const struct structpipe_consumer_options *options,
@@ -146,11 +146,8 @@ static size_t find_payload(const struct structpipe_consumer_options *options,
 	size_t last = count - 1;
 	if (!options->fixed_payload)
 		return last;
-	/* An end mark has one shape, wherever other messages have their payload. */
-	if (count >= 2 && frames[last].size == 0 && is_sequence(&frames[last - 1], WIRE_END))
-		return last;
 	/* A message too short for a payload may have got its number at that position. */
-	if (options->payload_frame == last && is_sequence(&frames[last], WIRE_SEQUENCE))
+	if (options->payload_frame == last && is_sequence(&frames[last]))
 		return count;
 	return MIN(options->payload_frame, count);
 }
@@ -191,7 +188,9 @@ static int take_records(struct structpipe_consumer *consumer, struct structpipe_
 			payload.size, options->record_size);
 	message->count = payload.size / options->record_size;
 	message->records = payload.data;
-	if ((uintptr_t)payload.data % ALIGNMENT == 0)
+	/* A type's alignment divides its size. */
+	size_t needed = MIN(options->record_size & -options->record_size, ALIGNMENT);
+	if ((uintptr_t)payload.data % needed == 0)
 		return 0;
 	consumer->aligned = aligned_alloc(ALIGNMENT, roundup(payload.size + 1, ALIGNMENT));
 	if (consumer->aligned == NULL)

@@ -76,6 +76,11 @@ static void on_disconnected(struct receivers *receivers, int fd, bool busy)
 	}
 }
 
+static bool has_hung_up(const struct receiver *receiver)
+{
+	return poll(&(struct pollfd){.fd = receiver->copy}, 1, 0) == 1;
+}
+
 void receivers_update(struct receivers *receivers, struct port *port, bool busy)
 {
 	for (struct port_event event; port_next_event(port, &event);) {
@@ -87,8 +92,10 @@ void receivers_update(struct receivers *receivers, struct port *port, bool busy)
 	}
 	receivers->unread = 0;
 	for (size_t i = 0; i < receivers->count; i++) {
-		size_t unread = unread_by(&receivers->list[i]);
-		receivers->list[i].behind = unread > 0;
+		struct receiver *receiver = &receivers->list[i];
+		size_t unread = unread_by(receiver);
+		/* A Unix socket's bytes vanish with its reader, before libzmq says that it left. */
+		receiver->behind = unread > 0 || (receiver->behind && has_hung_up(receiver));
 		receivers->unread += unread;
 	}
 }

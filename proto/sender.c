@@ -88,6 +88,7 @@ static void read_subscriptions(struct sender *sender)
 
 void sender_update(struct sender *sender)
 {
+	sender->updated_ms = support_now_ms();
 	bool holding = sender->held > 0;
 	receivers_update(&sender->receivers, &sender->port, sender->busy);
 	sender->busy = holding;
@@ -142,9 +143,11 @@ static int send_payload(struct sender *sender, zmq_msg_t *payload, int flags)
 /* Only a first frame is ever refused for want of room. */
 static int try_send(struct sender *sender, zmq_msg_t *payload)
 {
-	sender_update(sender);
-	if (publishes(sender) &&
-	    (sender->subscriptions == 0 || support_now_ms() < sender->settled_ms))
+	/* An update makes several system calls, which a run of small messages shares. */
+	int64_t now = support_now_ms();
+	if (now != sender->updated_ms)
+		sender_update(sender);
+	if (publishes(sender) && (sender->subscriptions == 0 || now < sender->settled_ms))
 		return -EAGAIN;
 	size_t last = count_other_frames(sender);
 	size_t position = payload_position(sender);

@@ -19,6 +19,7 @@ struct sender {
 	size_t frame_count;
 	size_t subscriptions;
 	int64_t settled_ms; /* When a first subscriber's other topics should have come too. */
+	int64_t updated_ms;
 	uint64_t messages;  /* Handed to libzmq, */
 	atomic_size_t held; /* of which it still has this many. */
 	bool busy;          /* It has held some since the receivers were last updated. */

@@ -160,7 +160,7 @@ struct structpipe_consumer_options {
 };
 
 struct structpipe_message {
-	const void *records; /* Aligned to 16 bytes. */
+	const void *records; /* Aligned for any type of record_size, up to 16 bytes. */
 	size_t count;
 	const struct structpipe_frame *frames; /* All of them, structpipe's own included. */
 	size_t frame_count;

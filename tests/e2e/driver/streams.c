@@ -102,8 +102,9 @@ void driver_consumer(void)
 			continue;
 		}
 		driver_check(rc);
-		if ((uintptr_t)message->records % 16 != 0)
-			driver_fail("the records are not aligned");
+		for (size_t unit = 2; unit <= 16 && options.record_size % unit == 0; unit *= 2)
+			if ((uintptr_t)message->records % unit != 0)
+				driver_fail("the records are not aligned");
 		if (message->count > 0)
 			fwrite(message->records, options.record_size, message->count, results);
 		report_message(message);
