@@ -57,6 +57,18 @@ def test_a_filter_within_one_region(serve):
     assert np.array_equal(results, cloud[cloud[:, 1] >= -0.5])
 
 
+@pytest.mark.parametrize("shared_out", [True, False])
+def test_references_stay_within_a_small_client_buffer(start, shared_out):
+    limits = "input.max_message=4KiB", "input.client_buffer=16KiB"
+    daemon = start(ROUTER, "transform.name=clip", *limits)
+    cloud = share(points(100_000))
+    out = shared_array(cloud.shape, np.float32) if shared_out else None
+    with Client(daemon.inputs, resends=0) as client:
+        results = client.transform(cloud, out=out, min=(-1, -1, 0))
+    assert results.tobytes() == cloud[cloud[:, 2] >= 0].tobytes()
+    assert daemon.settled(len(cloud))["dropped"] == 0
+
+
 def test_memory_goes_with_the_last_view(serve):
     daemon = serve(ROUTER)
     with Client(daemon.inputs) as client:

@@ -21,6 +21,8 @@ _COPIED_BYTES = 1 << 20
 _REFERENCED_BYTES = 16 << 20
 # Requests in flight for each daemon.
 _WINDOW = 8
+# Bytes that the daemon may charge for a reply's other frames.
+_REPLY_OVERHEAD = 16 << 10
 # Pieces of a multiple of this many records all start as aligned as the first.
 _ALIGNMENT = 16
 # How long a failed call waits for the daemons to finish writing to its shared array.
@@ -145,25 +147,27 @@ class Call:
         assert link.greeting is not None
         in_token = link.token(self._in_place.region) if self._in_place else None
         out_token = link.token(self._out_place.region) if self._out_place and in_token else None
-        reply_size = 0 if out_token else self._out_size
-        room = link.greeting.client_buffer // 2
+        # The daemon counts memory: up to twice the results, and a filter's byte for each record.
+        charge = 0 if out_token else 2 * (self._out_size + self._greeting.filters)
+        room = link.greeting.client_buffer
 
         most = (_REFERENCED_BYTES if out_token else _COPIED_BYTES) // max(
             self._out_size, self._in_size if out_token or not in_token else 0
         )
         most = min(most, link.greeting.max_message // self._in_size)
-        if reply_size:
-            most = min(most, room // 2 // reply_size)
+        if charge:
+            most = min(most, room // 4 // charge)
         most = most - most % _ALIGNMENT or max(most, 1)
         count = min(most, self._queue[0].stop - self._queue[0].start)
         owed = sum(request.reply_bytes for request in link.pending.values())
-        if owed and owed + count * reply_size > room:
+        reply_bytes = count * charge + _REPLY_OVERHEAD
+        if owed and owed + reply_bytes > room:
             return False
 
         piece = self._take(count, alone=out_token is not None)
         if self._in_place is None or in_token is None:
             payload = self._source[piece.start * self._in_size : piece.stop * self._in_size]
-            request = Request(piece, count * reply_size, None, None)
+            request = Request(piece, reply_bytes, None, None)
             link.send(request, self._own_frames, payload.data)
             return True
         in_offset = self._in_place.offset + piece.start * self._in_size
@@ -174,7 +178,7 @@ class Call:
             reference = reference._replace(out_token=out_token, out_offset=out_offset)
             target = self._slots(piece.start, count)
         frames = [*self._own_frames, _wire.encode_reference(reference)]
-        link.send(Request(piece, count * reply_size, reference, target), frames, b"")
+        link.send(Request(piece, reply_bytes, reference, target), frames, b"")
         return True
 
     def _take(self, count: int, *, alone: bool) -> Piece:

@@ -31,7 +31,7 @@ class Piece:
 
 class Request(NamedTuple):
     piece: Piece
-    reply_bytes: int
+    reply_bytes: int  # At most, of input.client_buffer.
     reference: _wire.Reference | None
     target: Bytes | None  # Shared memory that the daemon may write until it answers or dies.
 
