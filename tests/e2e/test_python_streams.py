@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 import zmq
 
-from harness import PARTICLE, PATIENCE, kinematics, particles, run
+from harness import PARTICLE, PATIENCE, kinematics, particles, run, wait_for
 from python_fixtures import ROUTER, kill, pause, resume
 from structpipe import Client, Consumer, Curve, LayoutError, LossError, Producer, UnansweredError
 
 RESULT = np.dtype([("position", "<f8", (3,))])
 SEQUENCE = "output.sequence=true"
+BOTH_TRANSPORTS = pytest.mark.parametrize(
+    "bind", [[], ["input.bind=tcp://127.0.0.1:*"]], ids=["ipc", "tcp"]
+)
 
 
 def consume(daemon, dtype=RESULT, **options):
@@ -53,6 +56,14 @@ def test_topics_frames_and_binding(start, folder):
     assert (message.frames, len(message.records)) == ((b"b", b"header"), 2)
 
 
+def test_a_message_without_a_payload_has_no_records(start):
+    daemon = start(SEQUENCE, "input.payload_frame=1")
+    with consume(daemon, "f8", payload_frame=1) as consumer:
+        daemon.producer().send(b"heartbeat")
+        message = consumer.receive()
+    assert (message.frames, len(message.records)) == ((b"heartbeat",), 0)
+
+
 def test_fingerprints_catch_other_offsets(start):
     daemon = start()
     swapped = np.dtype(list(reversed(PARTICLE.descr)))
@@ -90,6 +101,8 @@ def test_a_crash_is_reported_at_both_ends(start, folder):
         producer = Producer(daemon.inputs, PARTICLE)
         producer.send(particles(1))
         next(consumer)
+        pause(daemon)
+        producer.send(particles(1))
         kill(daemon)
         start(*settings)
         producer.send(particles(2))
@@ -100,7 +113,43 @@ def test_a_crash_is_reported_at_both_ends(start, folder):
             producer.close()
 
 
-@pytest.mark.parametrize("bind", [[], ["input.bind=tcp://127.0.0.1:*"]], ids=["ipc", "tcp"])
+def let_it_look(producer):
+    """What the producer does by itself a few times a second."""
+    outlet = producer._outlet
+    wait_for(
+        lambda: producer._worker.run(lambda _: outlet.idle() or not outlet._busy), "an empty queue"
+    )
+
+
+@BOTH_TRANSPORTS
+def test_a_restart_during_a_pause_is_no_loss(start, bind):
+    daemon = start(*bind)
+    with Producer(daemon.inputs, PARTICLE) as producer:
+        for _ in range(2):
+            with consume(daemon) as consumer:
+                producer.send(particles(3))
+                assert len(next(consumer)) == 3
+            let_it_look(producer)
+            daemon.terminate()
+            daemon.wait()
+            daemon = start(f"input.bind={daemon.inputs[0]}")
+
+
+@BOTH_TRANSPORTS
+def test_close_says_when_a_daemon_died_with_records_unread(start, bind):
+    daemon = start(*bind)
+    producer = Producer(daemon.inputs, PARTICLE)
+    producer.send(particles(1))
+    daemon.wait_for_metric("records_in_total", 1)
+    pause(daemon)
+    producer.send(particles(1))
+    let_it_look(producer)
+    kill(daemon)
+    with pytest.raises(LossError, match="may be lost"):
+        producer.close()
+
+
+@BOTH_TRANSPORTS
 def test_close_waits_for_a_daemon_that_is_full(start, bind):
     daemon = start("input.queue=1", "engine.buffer=1KiB", "output.socket=push", SEQUENCE, *bind)
     records = particles(40_000)

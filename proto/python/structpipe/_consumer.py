@@ -106,9 +106,10 @@ class Consumer:
         return self._socket.recv_multipart(copy=False)
 
     def _take(self, frames: list[zmq.Frame]) -> None:
-        index = len(frames) - 1
-        if self._payload_frame is not None and not _is_end(frames):
-            index = self._payload_frame
+        index = len(frames) - 1 if self._payload_frame is None else self._payload_frame
+        # A message too short for a payload may have got its number at that position.
+        if self._payload_frame == len(frames) - 1 and _wire.decode_position(frames[-1].bytes):
+            index = len(frames)
         payload = frames.pop(index).buffer if index < len(frames) else memoryview(b"")
         others = [frame.bytes for frame in frames]
         for frame in others:
@@ -154,11 +155,3 @@ class Consumer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _is_end(frames: list[zmq.Frame]) -> bool:
-    """The daemon's closing message has its empty payload last, whatever input.payload_frame is."""
-    if len(frames) < 2 or len(frames[-1]) > 0:
-        return False
-    position = _wire.decode_position(frames[-2].bytes)
-    return position is not None and position.end

@@ -1,9 +1,6 @@
 """The producer's socket, and the care that it takes to know that everything arrived."""
 
-import contextlib
-import fcntl
 import socket
-import termios
 import time
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +9,7 @@ import zmq
 
 from . import _sockets
 from ._errors import LossError, UnansweredError
+from ._peer import Peer, has_ended, is_flushed
 from ._worker import TICK, Task
 
 _QUEUE = 64
@@ -29,7 +27,8 @@ class Outlet:
         self._publishes = publishes
         self._subscriptions: set[bytes] = set()
         self._unsent: deque[zmq.MessageTracker] = deque()
-        self._peers: dict[int, bool] = {}  # By descriptor: whether it may have been sent anything.
+        self._peers: dict[int, Peer] = {}  # By libzmq's descriptor.
+        self._busy = False  # libzmq has held messages at some time since the last idle().
         self._problem: str | None = None
         self._doubt: str | None = None
 
@@ -50,6 +49,11 @@ class Outlet:
             raise
 
     def close(self) -> None:
+        self._close_socket()
+        for peer in self._peers.values():
+            peer.close()
+
+    def _close_socket(self) -> None:
         self._monitor.close()
         self._socket.close()
         self._context.term()
@@ -57,22 +61,32 @@ class Outlet:
     def idle(self) -> None:
         if self._socket.closed:
             return
-        handshake_failed = False
-        for event, value in self._monitor.events():
-            if event in _sockets.HANDSHAKE_PROBLEMS:
-                self._problem = _sockets.HANDSHAKE_PROBLEMS[event]
-            elif event != zmq.EVENT_DISCONNECTED:
-                self._peers[value] = False
-            elif self._peers.pop(value, False) and not handshake_failed:
-                self._doubt = "a connection ended, with whatever was on its way"
-            handshake_failed = event in _sockets.HANDSHAKE_PROBLEMS
+        while self._unsent and self._unsent[0].done:
+            self._unsent.popleft()
+        self._read_events()
+        self._busy = bool(self._unsent)
+        for descriptor, peer in self._peers.items():
+            peer.update(descriptor)
         while _sockets.readable(self._socket):
             note = self._socket.recv()
             (self._subscriptions.add if note[:1] == b"\1" else self._subscriptions.discard)(
                 note[1:]
             )
-        while self._unsent and self._unsent[0].done:
-            self._unsent.popleft()
+
+    def _read_events(self) -> None:
+        handshake_failed = False
+        for event, value in self._monitor.events():
+            if event in _sockets.HANDSHAKE_PROBLEMS:
+                self._problem = _sockets.HANDSHAKE_PROBLEMS[event]
+            elif event != zmq.EVENT_DISCONNECTED:
+                self._peers[value] = Peer()
+                # It may have come in time for the last message.
+                self._peers[value].used = self._busy
+            elif (peer := self._peers.pop(value, None)) is not None:
+                if not handshake_failed and peer.may_have_missed(self._busy):
+                    self._doubt = "a connection ended, with whatever was on its way"
+                peer.close()
+            handshake_failed = event in _sockets.HANDSHAKE_PROBLEMS
 
     def send(self, frames: list[bytes], task: Task, timeout: float) -> None:
         deadline = time.monotonic() + timeout
@@ -100,10 +114,10 @@ class Outlet:
             return False
         assert last.tracker is not None
         self._unsent.append(last.tracker)
-        # It may have gone to a peer that has just left, or to one that has just come.
-        self._peers = dict.fromkeys(self._peers, True)
+        self._busy = True
+        for peer in self._peers.values():
+            peer.used = True
         self.idle()
-        self._peers = dict.fromkeys(self._peers, True)
         return True
 
     def deliver(self, task: Task, timeout: float) -> None:
@@ -125,33 +139,22 @@ class Outlet:
 
         self.idle()
         wait_until(lambda: not self._unsent)
-        with contextlib.ExitStack() as stack:
-            try:
-                copies = [
-                    stack.enter_context(socket.socket(fileno=socket.dup(descriptor)))
-                    for descriptor, used in self._peers.items()
-                    if used
-                ]
-                wait_until(lambda: bool(self._doubt) or all(map(_is_flushed, copies)))
-                # A descriptor that libzmq closed before it was copied may be anything by now.
-                self.idle()
-                if self._doubt is None:
-                    self.close()
-                    for copy in copies:
-                        copy.shutdown(socket.SHUT_WR)
-                    wait_until(lambda: all(map(_has_ended, copies)))
-            except OSError as error:
-                self._doubt = f"a connection failed ({error.strerror})"
+
+        def copies() -> list[socket.socket]:
+            return [peer.copy for peer in self._peers.values() if peer.used and peer.copy]
+
+        try:
+            wait_until(lambda: bool(self._doubt) or all(map(is_flushed, copies())))
+            # A descriptor that libzmq closed before it was copied may be anything by now.
+            self.idle()
+            if any(peer.used and peer.copy is None for peer in self._peers.values()):
+                self._doubt = "a connection could not be watched"
+            if self._doubt is None:
+                self._close_socket()
+                for copy in copies():
+                    copy.shutdown(socket.SHUT_WR)
+                wait_until(lambda: all(map(has_ended, copies())))
+        except OSError as error:
+            self._doubt = f"a connection failed ({error.strerror})"
         if self._doubt is not None:
             raise LossError(f"records for {self._name} may be lost: {self._doubt}")
-
-
-def _is_flushed(connection: socket.socket) -> bool:
-    return not any(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4)))
-
-
-def _has_ended(connection: socket.socket) -> bool:
-    try:
-        return not connection.recv(4096, socket.MSG_DONTWAIT)
-    except BlockingIOError:
-        return False
