@@ -103,3 +103,14 @@ def test_fast_maths_stays_close(serve):
     waved = np.frombuffer(daemon.roundtrip(points), "f4").reshape(-1, 3)
     expected = 2 * np.sin(2 * np.pi * (points[:, 0].astype("f8") + 10) / 10)
     np.testing.assert_allclose(waved[:, 1], expected, atol=1e-5)
+
+
+def test_small_enums_keep_the_sign_that_c_gives_them(serve, transform_file):
+    source = """
+        enum mode { A, B, C, D };
+        enum __attribute__((packed)) level { HIGH = 200 };
+        struct __attribute__((packed)) flags { enum mode mode : 2; enum level level; };
+        void transform(const struct flags *in, int *out) { *out = 1000 * in->mode + in->level; }
+    """
+    daemon = serve(transform_file(source))
+    assert daemon.roundtrip(bytes([3, 200, 2, 7])) == np.int32([3200, 2007]).tobytes()
