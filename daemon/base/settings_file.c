@@ -15,7 +15,7 @@
 struct parser {
 	char *rest;
 	int line, lines_read;
-	const char *value;
+	char *value;
 	bool awaiting_entry;
 	settings_entry_fn *entry;
 	void *context;
@@ -78,15 +78,6 @@ static char *next_line(struct parser *parser)
 	return line;
 }
 
-static char *unquote(char *value)
-{
-	size_t length = strlen(value);
-	if (length < 2 || value[0] != '"' || value[length - 1] != '"')
-		return value;
-	value[length - 1] = '\0';
-	return value + 1;
-}
-
 static char *refuse_line(struct parser *parser, const char *line)
 {
 	parser->rc = error_set(parser->error, EINVAL, "expected [section] or key = value, not '%s'",
@@ -116,7 +107,7 @@ static char *feed_line(char *buffer, int size, void *stream)
 		return refuse_line(parser, line);
 	snprintf(buffer, (size_t)size, "%.*s\n", (int)length, line);
 	parser->awaiting_entry = length > 0 && line[0] != '[';
-	parser->value = unquote(text_trim(line + length));
+	parser->value = text_trim(line + length);
 	return buffer;
 }
 
@@ -128,8 +119,12 @@ static int on_entry(void *user, const char *section, const char *key, const char
 	snprintf(lower, sizeof(lower), "%s", section);
 	for (char *at = lower; *at != '\0'; at++)
 		*at = (char)tolower((unsigned char)*at);
-	parser->rc = parser->entry(parser->context, text_trim(lower), key, parser->value,
-				   parser->line, parser->error);
+	const char *name = text_trim(lower);
+	/* A parameter keeps its quotes, which tell text from a list of numbers. */
+	if (strcmp(name, "params") != 0)
+		parser->value = text_unquote(parser->value);
+	parser->rc = parser->entry(parser->context, name, key, parser->value, parser->line,
+				   parser->error);
 	return parser->rc == 0;
 }
 

@@ -78,6 +78,15 @@ char *text_trim(char *text)
 	return text;
 }
 
+char *text_unquote(char *text)
+{
+	size_t length = strlen(text);
+	if (length < 2 || text[0] != '"' || text[length - 1] != '"')
+		return text;
+	text[length - 1] = '\0';
+	return text + 1;
+}
+
 uint64_t text_hash(const void *bytes, size_t size)
 {
 	uint64_t hash = UINT64_C(0xcbf29ce484222325);

@@ -24,5 +24,8 @@ size_t text_distance(const char *left, const char *right);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
 
+/* Cuts one pair of enclosing double quotes, if there is one, in place. */
+char *text_unquote(char *text);
+
 /* FNV-1a: for tables and names, not for anything that must resist a forger. */
 uint64_t text_hash(const void *bytes, size_t size);

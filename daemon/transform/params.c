@@ -209,18 +209,15 @@ static int set_text(const struct layout_field *place, char *params, const char *
 	return 0;
 }
 
-static int set_value(const struct layout_field *place, void *params,
-		     const struct param_setting *setting, struct error *error)
+static int set_unquoted(const struct layout_field *place, void *params, const char *value,
+			const char *folder, struct error *error)
 {
-	const char *value = setting->value;
 	if (value[0] == '@') {
-		char *path = file_resolve(setting->folder, value + 1);
+		char *path = file_resolve(folder, value + 1);
 		int rc = params_file_load(place, params, path, error);
 		free(path);
 		return rc;
 	}
-	if (value[0] == '"' && place->type->kind == LAYOUT_ARRAY && place->type->element->is_char)
-		return set_text(place, params, value, error);
 
 	size_t wanted = count_scalars(place->type);
 	size_t given = count_words(value);
@@ -232,6 +229,18 @@ static int set_value(const struct layout_field *place, void *params,
 		return -EINVAL;
 	}
 	return fill(place, params, &value, error);
+}
+
+static int set_value(const struct layout_field *place, void *params,
+		     const struct param_setting *setting, struct error *error)
+{
+	const struct layout *type = place->type;
+	if (setting->value[0] == '"' && type->kind == LAYOUT_ARRAY && type->element->is_char)
+		return set_text(place, params, setting->value, error);
+	char *value = memory_strdup(setting->value);
+	int rc = set_unquoted(place, params, text_unquote(value), setting->folder, error);
+	free(value);
+	return rc;
 }
 
 int params_apply(const struct layout *layout, void *params, const struct param_setting *setting,

@@ -4,6 +4,7 @@ import re
 import socket
 
 import pytest
+
 from harness import ROOT, kinematics, particles, run
 
 
@@ -28,6 +29,9 @@ def test_every_command_has_help_with_examples():
         (["serve", "--bogus"], "unknown option --bogus"),
         (["serve", "-c"], "-c needs a value"),
         (["serve", "extra"], "unexpected argument 'extra'"),
+        (["serve", "my.conf"], "a settings file goes after -c"),
+        (["describe", "my.c"], "--set transform.file=FILE"),
+        (["describe", "-c", "my.c"], "-c takes settings"),
         (["serve", "-c", "/nonexistent.conf"], "/nonexistent.conf: No such file"),
         (["serve", "--set", "streams=2"], "expected section.key=value"),
         (["serve", "--set", "engine.stream=2"], "did you mean engine.streams"),
@@ -38,6 +42,13 @@ def test_bad_usage_names_the_cause(arguments, cause):
     result = run(*arguments)
     assert result.returncode == 2
     assert cause in result.stderr
+
+
+def test_quotes_mark_text_in_params_and_are_harmless_around_numbers(start, folder, transform_file):
+    override = transform_file("""struct p { char text[6]; uint8_t numbers[2]; };
+        void transform(const char *in, struct p *out, const struct p *p) { *out = *p; }""")
+    (folder / "a.conf").write_text('[params]\ntext = "a #b"  # c\nnumbers = "1 2"')
+    assert start(override, config=folder / "a.conf").roundtrip(b"x") == b"a #b\0\0\1\2"
 
 
 @pytest.mark.parametrize(
