@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -13,6 +14,8 @@
 #include "base/text.h"
 #include "build_config.h"
 #include "cli/help.h"
+
+#define USUAL_SETTINGS "structpipe.conf" /* As init names them. */
 
 enum {
 	OPTION_SET = 256,
@@ -91,6 +94,23 @@ static void note_option(struct setting_list *given)
 	given->items[given->count++] = (struct setting_text){.value = optarg ? optarg : flag};
 }
 
+static bool has_extension(const char *path, const char *extension)
+{
+	const char *dot = strrchr(path, '.');
+	return dot != NULL && strcmp(dot, extension) == 0;
+}
+
+/* Settings and a transform have options of their own, but are easily given as arguments. */
+static int refuse_argument(const struct cli_command *command, const char *word, struct error *error)
+{
+	const char *hint = "";
+	if (!command->without_settings && has_extension(word, ".conf"))
+		hint = ": a settings file goes after -c";
+	if (!command->without_settings && has_extension(word, ".c"))
+		hint = ": name a transform with --set transform.file=FILE";
+	return error_set(error, EINVAL, "unexpected argument '%s'%s", word, hint);
+}
+
 /* Returns 1 if help was asked for. */
 static int parse(struct cli *cli, int argc, char **argv, struct error *error)
 {
@@ -122,8 +142,26 @@ static int parse(struct cli *cli, int argc, char **argv, struct error *error)
 	if (cli->argument_count < command->min_arguments)
 		return error_set(error, EINVAL, "expected %s", command->arguments);
 	if (cli->argument_count > command->max_arguments)
-		return error_set(error, EINVAL, "unexpected argument '%s'",
-				 cli->arguments[command->max_arguments]);
+		return refuse_argument(command, cli->arguments[command->max_arguments], error);
+	return 0;
+}
+
+static int load_settings(struct cli *cli)
+{
+	const struct settings_source *source = &cli->source;
+	struct error error;
+	int rc = settings_load(&cli->settings, source, &error);
+	if (rc != 0) {
+		log_error("%s", error.text);
+		if (source->file != NULL && has_extension(source->file, ".c"))
+			log_info("-c takes settings; name a transform with --set "
+				 "transform.file=FILE");
+		return rc;
+	}
+	log_set_level(cli->settings.log_level);
+	if (source->file == NULL && source->override_count == 0 &&
+	    access(USUAL_SETTINGS, F_OK) == 0)
+		log_info("using the default settings; for this folder's, add -c " USUAL_SETTINGS);
 	return 0;
 }
 
@@ -140,10 +178,7 @@ static enum exit_status run_command(const struct cli_command *command, int argc,
 		log_error("%s; see 'structpipe %s --help'", error.text, command->name);
 	} else if (command->without_settings) {
 		status = command->run(&cli);
-	} else if (settings_load(&cli.settings, &cli.source, &error) != 0) {
-		log_error("%s", error.text);
-	} else {
-		log_set_level(cli.settings.log_level);
+	} else if (load_settings(&cli) == 0) {
 		status = command->run(&cli);
 		settings_finish(&cli.settings);
 	}

@@ -80,7 +80,8 @@ static enum exit_status run(const struct cli *cli)
 	     "  structpipe serve -c structpipe.conf\n"
 	     "  structpipe recv -c structpipe.conf\n"
 	     "  structpipe send -c structpipe.conf sample.csv\n\n"
-	     "Put your own structs and function in transform.c.");
+	     "Put your own structs and function in transform.c, and records in sample.csv,\n"
+	     "with a column for each field.");
 	return STATUS_DONE;
 }
 

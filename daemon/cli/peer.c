@@ -5,6 +5,7 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/settings_value.h"
 
@@ -94,7 +95,13 @@ int peer_init(struct peer *peer, const struct cli *cli, const struct socket_sett
 	bool publishes = side->kind == SOCKET_SUB || side->kind == SOCKET_PUB;
 	*peer = (struct peer){.pattern = publishes ? STRUCTPIPE_PUB_SUB : STRUCTPIPE_PUSH_PULL};
 	int rc = find_endpoints(peer, cli, side, error);
-	return rc != 0 ? rc : find_keys(peer, cli, side, error);
+	if (rc == 0)
+		rc = find_keys(peer, cli, side, error);
+	/* ZeroMQ waits in silence for a daemon that is not there. */
+	for (size_t i = 0; rc == 0 && peer->endpoints[i] != NULL; i++)
+		log_info("%s %s", peer->connect != NULL ? "connecting to" : "listening on",
+			 peer->endpoints[i]);
+	return rc;
 }
 
 void peer_finish(struct peer *peer)

@@ -135,10 +135,10 @@ const struct cli_command command_run_files = {
 	.min_arguments = 2,
 	.max_arguments = 2,
 	.summary = "Transform a file, without a daemon",
-	.details = "IN and OUT are raw records, .npy or .csv; - is a pipe. OUT appears only when "
-		   "it is\n"
-		   "complete. With engine.backend = auto, the GPU is started only if it would save "
-		   "time.",
+	.details =
+		"IN and OUT are raw records, .npy or .csv. - is a pipe of raw records, or named\n"
+		"fields on a terminal. OUT appears only when it is complete. With\n"
+		"engine.backend = auto, the GPU is started only if it would save time.",
 	.examples = "structpipe run particles.npy points.npy\n"
 		    "structpipe run -c imu.conf log.csv out.csv --column gyro=Gyroscope\n"
 		    "zcat in.bin.gz | structpipe run - - --output-format csv | head",

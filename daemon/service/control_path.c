@@ -118,5 +118,9 @@ int control_path_connect(const struct settings *settings, struct error *error)
 			rc = fd;
 		}
 	}
+	const struct error cause = *error;
+	error_format(error, "%s; %s", cause.text,
+		     rc == -EACCES ? "a service answers root and the group structpipe"
+				   : "-c must name the very file that the daemon was started with");
 	return rc;
 }

@@ -117,6 +117,7 @@ def test_the_default_path_is_private_and_found_again(start, folder):
         result = daemons[0].command(command)
         assert result.returncode == 1
         assert "no daemon with these settings" in result.stderr
+        assert "-c must name the very file" in result.stderr
 
 
 def test_daemons_without_a_file_are_told_apart_by_their_inputs(start):

@@ -17,6 +17,19 @@ def test_the_printed_commands_work(folder):
     assert results.tolist() == [(1, 5), (2, 3), (3, np.float32(9.81))]
 
 
+def test_the_settings_fit_a_transform_without_parameters(folder, transform_file):
+    run("init", folder)
+    transform_file("void transform(const int *in, int *out) { *out = *in; }")
+    assert run("describe", "-c", folder / "structpipe.conf").returncode == 0
+
+
+def test_a_forgotten_settings_file_is_pointed_out(folder):
+    assert run("describe", cwd=folder).stderr == ""
+    run("init", folder)
+    assert "add -c structpipe.conf" in run("describe", cwd=folder).stderr
+    assert run("describe", "-c", "structpipe.conf", cwd=folder).stderr == ""
+
+
 def test_nothing_is_overwritten_or_half_made(folder):
     (folder / "transform.c").write_text("mine")
     result = run("init", folder)

@@ -167,6 +167,7 @@ def test_a_signal_leaves_a_valid_file(spawn, stock, folder, number):
     push.send(kinematics(RECORDS))
     # The warning about this message shows that the one before it has been taken.
     push.send(b"x")
+    assert "connecting to ipc://" in recv.stderr.readline()
     assert "warning" in recv.stderr.readline()
     recv.send_signal(number)
     assert finish(recv)[0] == 1
