@@ -53,9 +53,8 @@ int survey_sockets(struct survey *survey, struct error *error);
 int survey_trial(struct survey *survey, const char *const *overrides, double *rate,
 		 struct error *error);
 
-/* How many endpoints the daemons under test get. */
+/* How many input endpoints the daemons under test get. */
 size_t survey_inputs(const struct settings *settings);
-size_t survey_outputs(const struct settings *settings);
 
 /* Notes how far count results differ from those expected. Any thread. */
 void survey_compare(struct survey *survey, const void *expected, const void *results, size_t count);

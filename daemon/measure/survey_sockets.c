@@ -20,7 +20,7 @@ size_t survey_inputs(const struct settings *settings)
 }
 
 /* A router answers on the connections that it reads from. */
-size_t survey_outputs(const struct settings *settings)
+static size_t output_count(const struct settings *settings)
 {
 	bool router = settings->input.socket.kind == SOCKET_ROUTER;
 	return endpoint_count(router ? &settings->input.socket : &settings->output.socket);
@@ -60,7 +60,7 @@ static int measure_daemon(struct survey *survey, const char *const *overrides,
 		return rc;
 
 	const struct subject_plan plan = {survey->source, survey_inputs(survey->settings),
-					  survey_outputs(survey->settings), overrides};
+					  output_count(survey->settings), overrides};
 	struct subject subject;
 	struct load load = plan_load(survey);
 	rc = subject_start(&subject, &plan, error);
