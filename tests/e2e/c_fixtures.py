@@ -22,13 +22,17 @@ def built(path):
     return BUILD / path
 
 
+def fnv1a(text):
+    value = 0xCBF29CE484222325
+    for byte in text.encode():
+        value = (value ^ byte) * 0x100000001B3 % 2**64
+    return f"{value:016x}"
+
+
 def other_offsets():
     """The fingerprint of a particle whose two integers have changed places."""
     text = VECTORS["fingerprints"][0]["text"].replace("id 72", "dt_us 72")
-    value = 0xCBF29CE484222325
-    for byte in text.replace("dt_us 76", "id 76").encode():
-        value = (value ^ byte) * 0x100000001B3 % 2**64
-    return f"{value:016x}"
+    return fnv1a(text.replace("dt_us 76", "id 76"))
 
 
 def own_frame(kind, layout="", *values, stream=0):
