@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import zmq
+
 from harness import ROOT, Daemon, run
 
 

@@ -111,7 +111,9 @@ class Daemon:
         return socket
 
     def producer(self, index=0, **options):
-        return self.socket(zmq.DEALER if self.is_router else zmq.PUSH, self.inputs[index], **options)
+        return self.socket(
+            zmq.DEALER if self.is_router else zmq.PUSH, self.inputs[index], **options
+        )
 
     def consumer(self, index=0, topic=b"", **options):
         kind, endpoint = self.outputs[index]

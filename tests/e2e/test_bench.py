@@ -36,7 +36,9 @@ def test_bench_runs_beside_a_live_daemon_and_sends_it_nothing(start):
 
 
 def test_bench_says_when_random_records_crash_the_transform(transform_file):
-    override = transform_file("void transform(const int *in, int *out) { *out = 1000 / (*in - 7); }")
+    override = transform_file(
+        "void transform(const int *in, int *out) { *out = 1000 / (*in - 7); }"
+    )
     result = run("bench", *BRIEF, "--set", override)
     assert result.returncode == 1
     assert "--input takes real ones): the transform divided by zero" in result.stderr

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from harness import kinematics, particles
 
 SCALED = """
@@ -65,9 +66,7 @@ def test_messages_with_different_parameters_share_batches(serve, transform_file,
 
 @pytest.mark.parametrize(("size", "cause"), [(6, "offset"), (16, "12")])
 def test_a_params_frame_must_end_on_a_field(start, transform_file, size, cause):
-    daemon = start(
-        transform_file(SCALED), "transform.define=TABLE=1", "input.params_frame=0"
-    )
+    daemon = start(transform_file(SCALED), "transform.define=TABLE=1", "input.params_frame=0")
     daemon.producer().send_multipart([bytes(size), bytes(4)])
     daemon.wait_for_log(f"rejected a message: .*{cause}")
     assert daemon.roundtrip(np.int32([21])) == np.int32(42).tobytes()

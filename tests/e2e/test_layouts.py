@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+
 from random_transform import PlainLoop, make_source
 
 # Both sides of each size at which the kernel changes its plan.

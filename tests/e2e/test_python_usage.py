@@ -15,7 +15,10 @@ from harness import PATIENCE, ROOT
 from python_fixtures import ROUTER
 
 PACKAGE = ROOT / "proto/python"
-ENVIRONMENT = {**os.environ, "PYTHONPATH": f"{PACKAGE}:{os.environ.get('PYTHONPATH', '')}".rstrip(":")}
+ENVIRONMENT = {
+    **os.environ,
+    "PYTHONPATH": f"{PACKAGE}:{os.environ.get('PYTHONPATH', '')}".rstrip(":"),
+}
 LAST_LINE = "points; the last is at [0.5 1.  1.5]\n"
 
 

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 
 import pytest
+
+from docs_blocks import find
 from harness import ROOT
 
 
@@ -31,7 +33,6 @@ def test_the_example_moves_every_record(folder):
 
 
 def test_the_manual_shows_the_example_kernel():
-    kernel = (ROOT / "docs/coalescing.md").read_text().split("```cuda\n")[1].split("```")[0]
-    assert kernel.split() == (ROOT / "examples/tile.cu").read_text().split("<vector>")[1].split(
-        "static void check"
-    )[0].split()
+    example = (ROOT / "examples/tile.cu").read_text().split("<vector>")[1]
+    kernel = example.split("static void check")[0]
+    assert find("coalescing.md", "__global__").code.split() == kernel.split()

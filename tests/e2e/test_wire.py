@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zmq
+
 from harness import kinematics, particles
 
 ENGINES = {
