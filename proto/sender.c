@@ -241,7 +241,7 @@ static int await_flush(struct sender *sender, struct structpipe_error *error)
 		if (support_now_ms() >= deadline)
 			return support_fail(
 				error, ETIMEDOUT,
-				"records are undelivered after %d ms, %zu messages or more: %s",
+				"records are undelivered after %d ms, in %zu or more messages: %s",
 				sender->options.timeout_ms, MAX(held, 1), why_stuck(sender));
 	}
 }

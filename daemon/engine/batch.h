@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 
 #include "engine/job.h"
-#include "transform/transform.h"
+#include "engine/version.h"
 
 #define BATCH_MAX_SLICES 4096
 
@@ -26,14 +26,6 @@ enum route {
 	ROUTE_STAGED,
 	ROUTE_DIRECT_IN,
 	ROUTE_DIRECT,
-};
-
-/* A transform as a back end has loaded it. A reload makes a new one. */
-struct version {
-	struct transform *transform;
-	void *program;   /* The back end's. */
-	uint64_t serial; /* Never 0, never used twice. */
-	size_t users;    /* Jobs, and the engine while it is current. Loop thread only. */
 };
 
 struct slice {

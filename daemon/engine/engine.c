@@ -13,8 +13,7 @@
 #define WORTH_QUEUEING_BYTES (256 * KIB)
 /* Below this, a transfer of its own costs a pinned job more than the staging copy does. */
 #define WORTH_DIRECT_BYTES (128 * KIB)
-/* Batches that need no staging may be this much larger, up to this size, to keep the link fuller.
- */
+/* To keep the link fuller, batches that need no staging may be so much larger, up to this size. */
 #define DIRECT_FACTOR 4
 #define DIRECT_BYTES (16 * MIB)
 
@@ -42,37 +41,10 @@ struct engine {
 	char *fallback;
 };
 
-struct retirement {
-	uv_work_t work;
-	struct engine *engine;
-	struct version *version;
-};
-
 const char *engine_stage_name(enum stage stage)
 {
 	static const char *const names[] = {"copy_in", "upload", "compute", "download", "copy_out"};
 	return names[stage];
-}
-
-static void destroy_version(struct backend *backend, struct version *version)
-{
-	if (backend != NULL && backend->ops->unload != NULL)
-		backend->ops->unload(backend, version->program);
-	transform_destroy(version->transform);
-	free(version);
-}
-
-static void retire(uv_work_t *work)
-{
-	struct retirement *retirement = work->data;
-	destroy_version(retirement->engine->backend, retirement->version);
-}
-
-static void on_retired(uv_work_t *work, int status UNUSED)
-{
-	struct retirement *retirement = work->data;
-	retirement->engine->retiring--;
-	free(retirement);
 }
 
 /* Unloading waits for the GPU, so it happens off the loop, and not at all on a GPU that failed. */
@@ -80,14 +52,10 @@ static void release_version(struct engine *engine, struct version *version)
 {
 	if (--version->users > 0)
 		return;
-	if (engine->stats.gpu_failed || engine->closing) {
-		destroy_version(engine->stats.gpu_failed ? NULL : engine->backend, version);
-		return;
-	}
-	struct retirement *retirement = memory_alloc(1, sizeof(*retirement));
-	*retirement = (struct retirement){{.data = retirement}, engine, version};
-	engine->retiring++;
-	REQUIRE(uv_queue_work(engine->config.loop, &retirement->work, retire, on_retired) == 0);
+	if (engine->stats.gpu_failed || engine->closing)
+		version_destroy(version, engine->stats.gpu_failed ? NULL : engine->backend);
+	else
+		version_retire(version, engine->backend, engine->config.loop, &engine->retiring);
 }
 
 /* A kernel may take a record's alignment, up to 16 bytes, for granted. */
@@ -298,23 +266,10 @@ void engine_hurry(struct engine *engine)
 	engine_flush(engine);
 }
 
-static int load_version(struct backend *backend, struct transform *transform,
-			struct version **version, struct error *error)
-{
-	static _Atomic uint64_t serials;
-	void *program = NULL;
-	int rc = backend->ops->load ? backend->ops->load(backend, transform, &program, error) : 0;
-	if (rc != 0)
-		return rc;
-	*version = memory_alloc(1, sizeof(**version));
-	**version = (struct version){transform, program, ++serials, .users = 1};
-	return 0;
-}
-
 int engine_prepare(struct engine *engine, struct transform *transform, struct version **version,
 		   struct error *error)
 {
-	int rc = load_version(engine->backend, transform, version, error);
+	int rc = version_load(engine->backend, transform, version, error);
 	if (rc != 0)
 		transform_destroy(transform);
 	return rc;
@@ -333,7 +288,7 @@ static int open_backend(struct engine *engine, struct transform *transform, stru
 	if (choice != BACKEND_CPU) {
 		int rc = backend_cuda_create(&engine->backend_config, &engine->backend, error);
 		if (rc == 0)
-			rc = load_version(engine->backend, transform, &engine->version, error);
+			rc = version_load(engine->backend, transform, &engine->version, error);
 		if (rc != -ENODEV && rc != -ENOTSUP)
 			return rc;
 		if (choice == BACKEND_CUDA) {
@@ -345,7 +300,7 @@ static int open_backend(struct engine *engine, struct transform *transform, stru
 		engine->stats.fallback = engine->fallback = memory_strdup(error->text);
 	}
 	engine->backend = backend_cpu_create(&engine->backend_config);
-	return load_version(engine->backend, transform, &engine->version, error);
+	return version_load(engine->backend, transform, &engine->version, error);
 }
 
 int engine_create(const struct engine_config *config, struct transform *transform,

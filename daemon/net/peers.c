@@ -34,6 +34,10 @@ struct peers {
 	uv_poll_t *poll;
 	struct peer *list;
 	size_t capacity;
+	/* Descriptors whose end was reported before their start, which comes from another thread.
+	 */
+	int *gone_early;
+	size_t gone_early_count;
 	struct peer_counts counts;
 	int listener;
 	bool holding;
@@ -57,6 +61,12 @@ static int unsent_bytes(int fd)
 
 static void add_peer(struct peers *peers, int fd)
 {
+	for (size_t i = 0; i < peers->gone_early_count; i++) {
+		if (peers->gone_early[i] == fd) {
+			peers->gone_early[i] = peers->gone_early[--peers->gone_early_count];
+			return;
+		}
+	}
 	if (peers->counts.connected == peers->capacity) {
 		peers->capacity = 2 * peers->capacity + 8;
 		peers->list = memory_resize(peers->list, peers->capacity, sizeof(*peers->list));
@@ -95,6 +105,9 @@ static void on_disconnected(struct peers *peers, int fd)
 			peers->left(peers->context);
 		return;
 	}
+	peers->gone_early =
+		memory_resize(peers->gone_early, peers->gone_early_count + 1, sizeof(fd));
+	peers->gone_early[peers->gone_early_count++] = fd;
 }
 
 static void on_event(struct peers *peers, unsigned event, int value)
@@ -177,6 +190,7 @@ void peers_destroy(struct peers *peers)
 	peers_detach(peers);
 	while (peers->counts.connected > 0)
 		remove_peer(peers, peers->list);
+	free(peers->gone_early);
 	free(peers->list);
 	free(peers);
 }

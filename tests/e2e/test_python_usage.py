@@ -7,8 +7,10 @@ import shutil
 import site
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import zmq
 
 import structpipe
 from harness import PATIENCE, ROOT
@@ -81,7 +83,9 @@ def test_installing(start, folder, source):
     shutil.copytree(PACKAGE, repository / "proto/python")
     output_of(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     (packages,) = folder.glob("venv/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "borrowed.pth").write_text(
+        "\n".join([*site.getsitepackages(), str(Path(zmq.__file__).parents[1])])
+    )
 
     def outside(*command):
         clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

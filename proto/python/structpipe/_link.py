@@ -14,6 +14,7 @@ from ._convert import Bytes
 from ._layout import Greeting, parse_greeting
 from ._shared import Region
 
+_UNREACHED = "it cannot be reached"
 _RECONNECT_SECONDS = 0.05
 _LAYOUT_REQUEST = _wire.encode(_wire.Kind.LAYOUT_REQUEST)
 
@@ -64,7 +65,7 @@ class Link:
         self._tags = itertools.count()
         self._control: Control | None = None
         self._may_share = True
-        self._problem = "it cannot be reached"
+        self._problem = _UNREACHED
         self._reopen_at = 0.0
         self._waiting_since = 0.0
         self._open()
@@ -175,6 +176,11 @@ class Link:
                 self._problem = "it closed the connection and has not come back"
                 self._probe()
             elif event == zmq.EVENT_DISCONNECTED:
+                # Of a wrong socket type, libzmq reports only this if our side notices first.
+                if self._problem == _UNREACHED:
+                    self._problem = _sockets.HANDSHAKE_PROBLEMS[
+                        zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+                    ]
                 self._start_over(news)
                 return
             else:

@@ -1,0 +1,56 @@
+#include "engine/version.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "engine/backend.h"
+
+struct retirement {
+	uv_work_t work;
+	struct version *version;
+	struct backend *backend;
+	size_t *retiring;
+};
+
+int version_load(struct backend *backend, struct transform *transform, struct version **version,
+		 struct error *error)
+{
+	static _Atomic uint64_t serials;
+	void *program = NULL;
+	int rc = backend->ops->load ? backend->ops->load(backend, transform, &program, error) : 0;
+	if (rc != 0)
+		return rc;
+	*version = memory_alloc(1, sizeof(**version));
+	**version = (struct version){transform, program, ++serials, .users = 1};
+	return 0;
+}
+
+void version_destroy(struct version *version, struct backend *backend)
+{
+	if (backend != NULL && backend->ops->unload != NULL)
+		backend->ops->unload(backend, version->program);
+	transform_destroy(version->transform);
+	free(version);
+}
+
+static void retire(uv_work_t *work)
+{
+	struct retirement *retirement = work->data;
+	version_destroy(retirement->version, retirement->backend);
+}
+
+static void on_retired(uv_work_t *work, int status UNUSED)
+{
+	struct retirement *retirement = work->data;
+	(*retirement->retiring)--;
+	free(retirement);
+}
+
+void version_retire(struct version *version, struct backend *backend, uv_loop_t *loop,
+		    size_t *retiring)
+{
+	struct retirement *retirement = memory_alloc(1, sizeof(*retirement));
+	*retirement = (struct retirement){{.data = retirement}, version, backend, retiring};
+	(*retiring)++;
+	REQUIRE(uv_queue_work(loop, &retirement->work, retire, on_retired) == 0);
+}

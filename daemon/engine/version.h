@@ -1,0 +1,29 @@
+/* A version is a transform as a back end has loaded it. A reload makes a new one. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <uv.h>
+
+#include "base/error.h"
+#include "transform/transform.h"
+
+struct backend;
+
+struct version {
+	struct transform *transform;
+	void *program;   /* The back end's. */
+	uint64_t serial; /* Never 0, never used twice. */
+	size_t users;    /* Jobs, and the engine while it is current. Loop thread only. */
+};
+
+/* Takes the transform on success, and starts with one user. Blocks; any thread. */
+int version_load(struct backend *backend, struct transform *transform, struct version **version,
+		 struct error *error);
+
+/* Blocks. With a NULL backend the program stays loaded. */
+void version_destroy(struct version *version, struct backend *backend);
+
+/* Destroys it on one of libuv's threads. *retiring counts it until then. */
+void version_retire(struct version *version, struct backend *backend, uv_loop_t *loop,
+		    size_t *retiring);
