@@ -27,7 +27,8 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 	}
 #define ONE_OF(words) .range = {0, ARRAY_LENGTH(words) - 1}, .choices = (words)
 
-/* The keys that [input] and [output] share. */
+/* The keys that [input] and [output] share. side is a member, and so takes no parentheses. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SOCKET_KEYS(side, default_queue)                                                           \
 	KEY(side, bind, side.socket.bind, ENDPOINT, NULL, .repeats = true),                        \
 		KEY(side, connect, side.socket.connect, ENDPOINT, NULL, .repeats = true),          \
@@ -36,6 +37,7 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 		    .range = {1, SETTINGS_MAX_ENDPOINTS}, .minus_one = "auto"),                    \
 		KEY(side, secret_key, side.socket.secret_key, SECRET, NULL),                       \
 		KEY(side, allowed_keys, side.socket.allowed_keys, SECRET, NULL, .repeats = true)
+// NOLINTEND(bugprone-macro-parentheses)
 
 const struct settings_key settings_keys[] = {
 	KEY(input, socket, input.socket.kind, CHOICE, "pull", .range = {SOCKET_PULL, SOCKET_ROUTER},

@@ -322,6 +322,8 @@ static const struct backend_ops cuda_ops = {
 
 static cudaError_t allocate(struct cuda_backend *cuda)
 {
+	const size_t devices = cuda->device_count;
+	REQUIRE(devices > 0);
 	for (struct device *device = cuda->devices; device < cuda->devices + cuda->device_count;
 	     device++) {
 		CUDA_TRY(cudaSetDevice(device->id));
@@ -334,7 +336,7 @@ static cudaError_t allocate(struct cuda_backend *cuda)
 	}
 	for (size_t i = 0; i < cuda->trip_count; i++) {
 		struct cuda_batch *batch = &cuda->trips[i].cuda;
-		cuda->trips[i].device = &cuda->devices[i % cuda->device_count];
+		cuda->trips[i].device = &cuda->devices[i % devices];
 		CUDA_TRY(cudaSetDevice(cuda->trips[i].device->id));
 		CUDA_TRY(cuda_batch_init(batch, &cuda->config, cuda->backend.max_param_runs));
 		backend_add_batch(&cuda->backend, &batch->batch);

@@ -11,7 +11,7 @@ struct cuda_kernel;
 
 /* Compiles and loads the kernel, and uploads the transform's parameters. Blocks, and makes device
  * the calling thread's current one. */
-int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **kernel,
+int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **loaded,
 		     struct error *error);
 
 /* Blocks while the GPU is busy. */

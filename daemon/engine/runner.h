@@ -6,7 +6,7 @@
 struct runner;
 
 /* Loads the settings' transform; a failure of that is -EINVAL. The settings outlive the runner. */
-int runner_create(const struct settings *settings, struct runner **runner, struct error *error);
+int runner_create(const struct settings *settings, struct runner **created, struct error *error);
 void runner_destroy(struct runner *runner);
 
 /* For its transform and its statistics, and to pin memory. */

@@ -144,6 +144,7 @@ static void close_party(struct party *party)
 int load_rate(const struct load *load, const struct endpoints *inputs,
 	      const struct endpoints *outputs, double *rate, struct error *error)
 {
+	REQUIRE(inputs->count > 0);
 	struct run run = {.load = load};
 	const struct endpoints *sinks = outputs != NULL ? outputs : inputs;
 	size_t count = sinks->count + load->producers;

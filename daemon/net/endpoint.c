@@ -38,6 +38,7 @@ static bool is_local(const char *address)
 /* What comes next may use count of the endpoint's threads, from first on. */
 static void use_threads(const struct endpoint *endpoint, size_t first, size_t count)
 {
+	REQUIRE(endpoint->thread_count > 0);
 	uint64_t mask = 0;
 	for (size_t i = first; i < first + count; i++)
 		mask |= endpoint->threads[i % endpoint->thread_count];

@@ -25,6 +25,7 @@ int keys_read(const char *path, struct key_list *list, struct error *error)
 	int rc = file_read(path, MIB, &file, error);
 	if (rc != 0)
 		return rc;
+	REQUIRE(file.data != NULL);
 	size_t before = list->count;
 	char *rest = file.data;
 	for (int number = 1; rc == 0 && rest != NULL; number++) {

@@ -22,7 +22,7 @@ struct control_handlers {
 };
 
 int control_create(uv_loop_t *loop, const struct settings *settings,
-		   const struct control_handlers *handlers, struct control **control,
+		   const struct control_handlers *handlers, struct control **created,
 		   struct error *error);
 void control_destroy(struct control *control);
 

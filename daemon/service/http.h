@@ -15,5 +15,5 @@ typedef struct snapshot snapshot_fn(void *context);
 int http_check_address(const struct setting_text *listen, struct error *error);
 
 int http_create(uv_loop_t *loop, const struct setting_text *listen, snapshot_fn *snapshot,
-		void *context, struct http **http, struct error *error);
+		void *context, struct http **created, struct error *error);
 void http_destroy(struct http *http);

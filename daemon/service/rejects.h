@@ -10,7 +10,7 @@
 
 struct rejects;
 
-int rejects_create(uv_loop_t *loop, const struct settings *settings, struct rejects **rejects,
+int rejects_create(uv_loop_t *loop, const struct settings *settings, struct rejects **created,
 		   struct error *error);
 
 /* Both run the loop until the files that are waiting have been written, and accept NULL. */
