@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import pytest
 import zmq
 
 from harness import ROOT, Daemon, run
+
+# A shell starts background jobs with SIGINT ignored, and our children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @functools.cache

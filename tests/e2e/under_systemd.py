@@ -197,7 +197,7 @@ def test_an_upgrade_restarts_what_runs_and_removal_stops_it(ask):
     unit = write_instance("upgraded")
     assert systemctl("enable", "--now", unit) == 0
     before = show(unit, "MainPID")
-    subprocess.run(["dpkg", "--install", "/work/structpipe.deb"], check=True)
+    subprocess.run(["dpkg", "--install", "/trial/structpipe.deb"], check=True)
     assert show(unit, "MainPID") != before
     assert show("structpipe", "ActiveState") == "inactive"
     assert ask("upgraded", 4) == 8
@@ -206,4 +206,4 @@ def test_an_upgrade_restarts_what_runs_and_removal_stops_it(ask):
     assert show(unit, "MainPID") == "0"
     assert not list(Path("/etc/systemd/system").glob("*.wants/structpipe*"))
     assert not Path("/var/cache/structpipe").exists()
-    subprocess.run(["dpkg", "--install", "/work/structpipe.deb"], check=True)
+    subprocess.run(["dpkg", "--install", "/trial/structpipe.deb"], check=True)

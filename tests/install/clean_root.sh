@@ -36,8 +36,8 @@ fresh_root() {
 	cp /etc/hosts "$root/etc"
 	apt-config dump | grep -E '^Acquire::(https?::Proxy|Check-)' \
 		>"$root/etc/apt/apt.conf.d/host" || true
-	git clone --quiet --bare --no-hardlinks "$checkout" "$root/work/structpipe.git"
-	cp -r "$checkout/tests" "$root/work"
+	git clone --quiet --bare --no-hardlinks "$checkout" "$root/trial/structpipe.git"
+	cp -r "$checkout/tests" "$root/trial"
 }
 
 # Where no systemd gives the container control groups of its own, this does.
@@ -63,7 +63,7 @@ container() {
 }
 
 inside() {
-	container --as-pid2 --setenv=TEST_ARGS="${TEST_ARGS:-}" /work/tests/install/inside.sh "$@"
+	container --as-pid2 --setenv=TEST_ARGS="${TEST_ARGS:-}" /trial/tests/install/inside.sh "$@"
 }
 
 stage_root() {
@@ -76,17 +76,17 @@ stage_user() {
 }
 
 stage_package() {
-	cp "$package" "$root/work/structpipe.deb"
+	cp "$package" "$root/trial/structpipe.deb"
 	inside from_package
 }
 
 stage_systemd() {
-	cp "$package" "$root/work/structpipe.deb"
-	inside add systemd dbus python3-numpy python3-pytest python3-zmq /work/structpipe.deb
+	cp "$package" "$root/trial/structpipe.deb"
+	inside add systemd dbus python3-numpy python3-pytest python3-zmq /trial/structpipe.deb
 	local status=0
 	container --boot --private-network -- systemd.show_status=no \
-		'systemd.run="/work/tests/install/inside.sh booted"' </dev/null || status=$?
-	cat "$root/work/booted.log"
+		'systemd.run="/trial/tests/install/inside.sh booted"' </dev/null || status=$?
+	cat "$root/trial/booted.log"
 	return "$status"
 }
 

@@ -12,7 +12,7 @@ from_clone() {
 	local test_args
 	read -ra test_args <<<"${TEST_ARGS:-}"
 	cd
-	git clone --quiet file:///work/structpipe.git
+	git clone --quiet file:///trial/structpipe.git
 	cd structpipe
 	./dev demo
 	./dev test "${test_args[@]}"
@@ -30,14 +30,14 @@ from_clone_as_user() {
 	add git sudo
 	useradd --create-home newcomer
 	echo 'newcomer ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/newcomer
-	chown -R newcomer /work/structpipe.git
+	chown -R newcomer /trial/structpipe.git
 	runuser --login --whitelist-environment=TEST_ARGS newcomer --command "$0 from_clone"
 }
 
 # The same package at a later version, with another default settings file if text is given.
 upgrade_to() {
 	rm -rf next
-	dpkg-deb --raw-extract /work/structpipe.deb next
+	dpkg-deb --raw-extract /trial/structpipe.deb next
 	sed -i "s/^Version: .*/&+$1/" next/DEBIAN/control
 	printf '%s' "${2:-}" >>next/etc/structpipe/structpipe.conf
 	dpkg-deb -Znone --build next next.deb
@@ -46,7 +46,7 @@ upgrade_to() {
 
 from_package() {
 	cd "$(mktemp -d)"
-	add /work/structpipe.deb
+	add /trial/structpipe.deb
 	id structpipe
 	# Nothing else is installed yet, so this shows that the dependencies are enough.
 	structpipe check -c /etc/structpipe/structpipe.conf
@@ -57,7 +57,7 @@ from_package() {
 	structpipe run -c mine/structpipe.conf mine/sample.csv -
 
 	add git pkg-config python3-numpy python3-zmq
-	git -C /work/structpipe.git show HEAD:examples/demo.py >demo.py
+	git -C /trial/structpipe.git show HEAD:examples/demo.py >demo.py
 	python3 demo.py /usr/bin/structpipe
 	printf '#include <structpipe.h>\nint main(void) { structpipe_client_destroy(0); }\n' >user.c
 	pkg-config --cflags --libs structpipe | xargs cc user.c -o user
@@ -77,7 +77,7 @@ from_package() {
 booted() {
 	systemctl start dbus
 	container=$(</run/systemd/container) STRUCTPIPE_BINARY=/usr/bin/structpipe \
-		python3 -m pytest -v -W ignore /work/tests/e2e/under_systemd.py &>/work/booted.log
+		python3 -m pytest -v -W ignore /trial/tests/e2e/under_systemd.py &>/trial/booted.log
 }
 
 "$@"
