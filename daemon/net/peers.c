@@ -130,7 +130,7 @@ static void on_event(struct peers *peers, unsigned event, int value)
 	peers->handshake_failed = event & (REFUSED | ABANDONED);
 }
 
-static void read_events(struct peers *peers)
+void peers_catch_up(struct peers *peers)
 {
 	zmq_msg_t frame;
 	zmq_msg_init(&frame);
@@ -150,7 +150,7 @@ static void read_events(struct peers *peers)
 
 static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
-	read_events(poll->data);
+	peers_catch_up(poll->data);
 }
 
 struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const char *side)
@@ -167,7 +167,7 @@ struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const c
 	zmq_util_set(peers->monitor, ZMQ_RCVHWM, 0);
 	REQUIRE(zmq_connect(peers->monitor, address) == 0);
 	peers->poll = handle_poll(loop, zmq_util_get(peers->monitor, ZMQ_FD), on_readable, peers);
-	read_events(peers);
+	peers_catch_up(peers);
 	return peers;
 }
 
@@ -175,7 +175,7 @@ void peers_detach(struct peers *peers)
 {
 	if (peers->monitor == NULL)
 		return;
-	read_events(peers);
+	peers_catch_up(peers);
 	zmq_socket_monitor(peers->socket, NULL, 0);
 	handle_close(peers->poll);
 	zmq_close(peers->monitor);
@@ -208,7 +208,7 @@ const struct peer_counts *peers_counts(const struct peers *peers)
 
 int peers_last_listener(struct peers *peers)
 {
-	read_events(peers);
+	peers_catch_up(peers);
 	return peers->listener;
 }
 
@@ -227,7 +227,7 @@ void peers_hold(struct peers *peers)
 {
 	/* libzmq reports a disconnection before it closes the descriptor, so a copy that is of the
 	 * wrong file is dropped at the next event. */
-	read_events(peers);
+	peers_catch_up(peers);
 	peers->holding = true;
 	for (size_t i = 0; i < peers->counts.connected; i++)
 		peers->list[i].copy = fcntl(peers->list[i].fd, F_DUPFD_CLOEXEC, 0);

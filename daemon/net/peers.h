@@ -26,6 +26,9 @@ void peers_destroy(struct peers *peers);
 /* Calls left whenever a peer goes that got through its handshake. */
 void peers_on_leave(struct peers *peers, void (*left)(void *context), void *context);
 
+/* Takes in the monitor's news now, rather than when the loop next polls. */
+void peers_catch_up(struct peers *peers);
+
 const struct peer_counts *peers_counts(const struct peers *peers);
 
 /* The descriptor that the last zmq_bind listens on. */

@@ -22,6 +22,7 @@ static void on_consumer_left(void *context)
 {
 	struct delivery_queue *queue = context;
 	size_t records = buffer_pool_collect(queue->buffers, false).records;
+	records = MAX(records, queue->unsent_before);
 	if (records == 0)
 		return;
 	queue->counters->records_stranded += records;
@@ -40,7 +41,8 @@ void delivery_init(struct delivery_queue *queue, uv_loop_t *loop, struct network
 		return;
 	}
 	queue->outlet = outlet_output_create(loop, network->results, queue->buffers, settings);
-	peers_on_leave(network->results->peers, on_consumer_left, queue);
+	queue->consumers = network->results->peers;
+	peers_on_leave(queue->consumers, on_consumer_left, queue);
 }
 
 void delivery_finish(struct delivery_queue *queue)
@@ -108,6 +110,7 @@ static bool offer(struct delivery_queue *queue, struct request *request, uint64_
 
 bool delivery_send(struct delivery_queue *queue, size_t most, uint64_t now)
 {
+	queue->unsent_before = buffer_pool_unsent(queue->buffers).records;
 	size_t count = 0;
 	for (struct request *request; count < most && (request = STAILQ_FIRST(&queue->requests));
 	     count++) {
@@ -130,6 +133,12 @@ bool delivery_ready(struct delivery_queue *queue)
 {
 	bool waiting = queue->awaiting != NULL;
 	bool may_retry = queue->outlet->ops->ready(queue->outlet, waiting);
+	/* Any call on the socket can make libzmq discard a departed consumer's queue, after which
+	 * it looks sent. So a departure during this turn is charged with what was unsent before it.
+	 */
+	if (queue->consumers != NULL && queue->unsent_before > 0)
+		peers_catch_up(queue->consumers);
+	queue->unsent_before = 0;
 	return waiting ? may_retry : !STAILQ_EMPTY(&queue->requests);
 }
 

@@ -24,6 +24,8 @@ struct delivery_queue {
 	const char *awaiting; /* What the first request is waiting for, or NULL. */
 
 	struct outlet *outlet;
+	struct peers *consumers; /* NULL for a router. */
+	size_t unsent_before;    /* Records, from delivery_send until delivery_ready. */
 	STAILQ_HEAD(, request) requests;
 	uint64_t wait_began, wait_counted;
 	bool wait_logged;
