@@ -6,6 +6,7 @@ executable(
   files(
     'generator/latency.c',
     'generator/main.c',
+    'generator/profile.c',
     'generator/throughput.c',
     'generator/workload.c',
   ),

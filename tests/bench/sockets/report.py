@@ -84,6 +84,15 @@ def details(median: Sample, samples: list[Sample]) -> str:
     return "; ".join(parts)
 
 
+def busiest_threads(median: Sample) -> str:
+    return "; ".join(
+        f"{whose} busiest thread runs {median[f'{prefix}thread_running']:.0%}, "
+        f"waits for a core {median[f'{prefix}thread_waiting']:.0%}"
+        for whose, prefix in (("its", ""), ("the generator's", "load_"))
+        if f"{prefix}thread_running" in median
+    )
+
+
 def verdicts_of(result: Result, contender: str) -> str:
     return "; ".join(
         verdict.text
@@ -97,8 +106,9 @@ def progress(result: Result) -> str:
     lines = [f"{result.name}: {result.title}"]
     for name, median in result.medians.items():
         lines.append(f"  {name:<16}{headline(median):>18}  {details(median, result.samples[name])}")
-        if verdicts := verdicts_of(result, name):
-            lines.append(f"    {verdicts}")
+        lines += [
+            f"    {text}" for text in (busiest_threads(median), verdicts_of(result, name)) if text
+        ]
     return "\n".join(line.rstrip() for line in lines)
 
 

@@ -16,7 +16,7 @@ static const char usage[] =
 	"  --seconds S      length of the measurement (0.5)\n"
 	"  --messages N     time N messages instead\n"
 	"  --latency        time one message at a time instead\n"
-	"  --contender PID  also report the cores that this process uses\n"
+	"  --contender PID  also report the cores that this process uses, and its busiest thread\n"
 	"  --version        print libzmq's version";
 
 static const struct option options[] = {

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "load.h"
+#include "profile.h"
 
 #define TICK_US 2000
 #define BACKLOG_TICKS 20
@@ -55,6 +56,12 @@ struct run {
 struct snapshot {
 	double time, own_cpu, contender_cpu;
 	int64_t answered;
+};
+
+/* Taken outside the snapshots, because reading them is slow enough to show in a rate. */
+struct profiles {
+	double time;
+	struct profile own, contender;
 };
 
 /* False once the run is over. */
@@ -225,7 +232,25 @@ static struct snapshot take_snapshot(const struct run *run)
 	return snapshot;
 }
 
-static void report(const struct run *run, const struct snapshot *first, const struct snapshot *last)
+static void take_profiles(struct profiles *profiles, const struct load *load)
+{
+	profiles->time = seconds_now();
+	profile_take(&profiles->own, getpid());
+	profile_take(&profiles->contender, load->contender);
+}
+
+static void report_busiest(const char *prefix, const struct profile *first,
+			   const struct profile *last, double seconds)
+{
+	if (last->count == 0)
+		return;
+	struct thread_times times = profile_busiest(first, last);
+	printf("\"%sthread_running\": %.3f, \"%sthread_waiting\": %.3f, ", prefix,
+	       times.running / seconds, prefix, times.waiting / seconds);
+}
+
+static void report(const struct run *run, const struct snapshot *first, const struct snapshot *last,
+		   const struct profiles *before, const struct profiles *after)
 {
 	const struct load *load = run->load;
 	int64_t records = (int64_t)load->workload.records, checked = 0;
@@ -238,6 +263,9 @@ static void report(const struct run *run, const struct snapshot *first, const st
 	       (last->own_cpu - first->own_cpu) / seconds);
 	if (load->contender != 0)
 		printf("\"cores\": %.3f, ", (last->contender_cpu - first->contender_cpu) / seconds);
+	double span = after->time - before->time;
+	report_busiest("", &before->contender, &after->contender, span);
+	report_busiest("load_", &before->own, &after->own, span);
 	printf("\"records\": %" PRId64 ", \"records_checked\": %" PRId64 "}\n",
 	       run->answered * records, checked * records);
 }
@@ -258,6 +286,9 @@ void load_measure_throughput(const struct load *load)
 	if (load->messages != 0)
 		drain(&run);
 
+	struct profiles before, after;
+	take_profiles(&before, load);
+	wait_and_count(&run, 0); /* Or what came meanwhile would count for the measurement. */
 	struct snapshot first = take_snapshot(&run);
 	if (load->messages != 0) {
 		grant_credit(&run, load->messages);
@@ -266,9 +297,10 @@ void load_measure_throughput(const struct load *load)
 		saturate(&run, load->seconds);
 	}
 	struct snapshot last = take_snapshot(&run);
+	take_profiles(&after, load);
 
 	drain(&run);
 	wait_and_count(&run, SURPLUS_US);
 	stop(&run);
-	report(&run, &first, &last);
+	report(&run, &first, &last, &before, &after);
 }
