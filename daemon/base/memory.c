@@ -9,6 +9,9 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE (2 * MIB)
+/* From 32 MiB glibc maps each block alone. Below that, a few fill one of a thread's 64 MiB heaps,
+ * which it unmaps when empty. M_TOP_PAD would keep those, but with them all that a burst used. */
+#define SELDOM_KEPT (16 * MIB)
 
 static void *checked(void *memory)
 {
@@ -84,4 +87,14 @@ void memory_keep_large_blocks(void)
 	/* Setting either one turns off glibc's adjustment of both, so they go together. */
 	mallopt(M_MMAP_THRESHOLD, (int)(32 * MIB));
 	mallopt(M_TRIM_THRESHOLD, (int)(64 * MIB));
+}
+
+void *memory_advise_block(void *block, size_t size)
+{
+	if (block != NULL && size >= SELDOM_KEPT) {
+		size_t before = -(uintptr_t)block % HUGE_PAGE;
+		size_t whole_pages = (size - before) / HUGE_PAGE;
+		madvise((char *)block + before, whole_pages * HUGE_PAGE, MADV_HUGEPAGE);
+	}
+	return block;
 }

@@ -114,7 +114,7 @@ void *malloc(size_t size)
 	}
 	if (next.malloc == NULL)
 		find_next();
-	return next.malloc(size);
+	return memory_advise_block(next.malloc(size), size);
 }
 
 void free(void *ptr)

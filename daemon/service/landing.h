@@ -4,7 +4,8 @@
  *
  * libzmq takes no allocator, so this file defines malloc and free. They pass everything on to the
  * C library's, except that large blocks for libzmq come from the area while it has room. Nothing
- * depends on that: a message that lies elsewhere is staged. A sanitizer build has no area. */
+ * depends on that: a message that lies elsewhere is staged. With or without an area, malloc also
+ * applies memory_advise_block. A sanitizer build has neither. */
 #pragma once
 
 #include <stdbool.h>

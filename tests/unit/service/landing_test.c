@@ -164,3 +164,33 @@ Test(landing, a_waiter_gets_the_room_that_is_freed)
 	}
 	cr_assert(waiter.landed);
 }
+
+/* What the kernel says of the mapping that holds the middle of a new message. */
+static bool is_advised_huge(size_t size)
+{
+	zmq_msg_t message;
+	cr_assert(!lands(&message, size));
+	uintptr_t middle = (uintptr_t)zmq_msg_data(&message) + size / 2;
+	FILE *file = fopen("/proc/self/smaps", "re");
+	cr_assert_not_null(file);
+	bool inside = false, advised = false;
+	for (char line[512], *rest; fgets(line, sizeof(line), file) != NULL;) {
+		uintptr_t start = strtoul(line, &rest, 16);
+		if (*rest == '-')
+			inside = start <= middle && middle < strtoul(rest + 1, NULL, 16);
+		else if (inside && strstr(line, "VmFlags:") == line)
+			advised = strstr(line, " hg") != NULL;
+	}
+	fclose(file);
+	zmq_msg_close(&message);
+	return advised;
+}
+
+Test(landing, a_message_too_large_for_malloc_to_keep_asks_for_huge_pages)
+{
+	if (SANITIZED || access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0)
+		cr_skip_test("needs our own malloc, and a kernel with transparent huge pages");
+	cr_assert(!is_advised_huge(15 * MIB));
+	cr_assert(is_advised_huge(16 * MIB));
+	cr_assert(is_advised_huge(64 * MIB));
+}
