@@ -15,7 +15,7 @@ from pathlib import Path
 import machine
 import report
 from contenders import ContenderError, Daemon, Layout, Servers, available_peers
-from measure import Meter, Sample
+from measure import LARGE, Meter, Sample
 from rows import EngineRow, Plan, SocketRow
 
 # Inside the build folder.
@@ -70,6 +70,12 @@ def make_parser() -> argparse.ArgumentParser:
     add("--repeats", type=parse_count, default=3, help="samples for each median (%(default)s)")
     add("--seconds", type=float, default=0.5, help="length of a sample (%(default)s)")
     add("--warm-up", type=float, default=0.12, help="seconds before each sample (%(default)s)")
+    add(
+        "--records",
+        type=parse_count,
+        default=LARGE,
+        help="in a message of large, parallel, kepler and crowd (%(default)s)",
+    )
     add("--producers", type=parse_count, default=8, help="in rows with several (%(default)s)")
     add("--inputs", type=parse_count, default=8, help="endpoints in those rows (%(default)s)")
     add("--outputs", type=parse_count, default=4, help="endpoints in those rows (%(default)s)")
@@ -92,6 +98,7 @@ def make_plan(options: argparse.Namespace, gpu: bool) -> Plan:
         gpu,
         [daemon, *(daemon.with_settings(label, settings) for label, settings in options.variant)],
         available_peers(programs, gpu),
+        options.records,
         options.producers,
         Layout(options.inputs, options.outputs),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from contenders import Contender, Daemon, Layout, Peer, Server
-from measure import LARGE, Meter, Sample
+from measure import Meter, Sample
 
 RATE = "records_per_second"
 DEEP_QUEUES = Layout(peer_queue=1000)  # What peers need to be fast with small messages.
@@ -68,6 +68,7 @@ class Plan:
     gpu: bool
     daemons: list[Daemon]  # structpipe, then its variants.
     peers: list[Peer]
+    records: int  # In a large message.
     producers: int
     parallel: Layout
 
@@ -90,7 +91,7 @@ class Plan:
             others: list[Contender],
             targets: list[Target],
             layout: Layout,
-            records: int = LARGE,
+            records: int = self.records,
             producers: int = 1,
         ) -> SocketRow:
             measure = partial(self.meter.throughput, records=records, producers=producers)
@@ -126,14 +127,14 @@ class Plan:
             ),
             row(
                 "large",
-                f"{LARGE:,} records a message, one producer",
+                f"{self.records:,} records a message, one producer",
                 cpu + peers,
                 [best_peer(None, on_cpu=1.8), relay(0.95)],
                 Layout(),
             ),
             row(
                 "parallel",
-                f"{LARGE:,} records a message, {self.producers} producers, "
+                f"{self.records:,} records a message, {self.producers} producers, "
                 f"{self.parallel.inputs} endpoints in and {self.parallel.outputs} out",
                 cpu + peers,
                 [best_peer(3.5), relay(0.85)],
