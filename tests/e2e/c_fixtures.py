@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 import zmq
 
-from harness import BINARY, PATIENCE, ROOT
+from harness import BUILD, PATIENCE, ROOT
 
-BUILD = Path(BINARY).parent
 VECTORS = json.loads((ROOT / "proto/vectors.json").read_text())
 FINGERPRINTS = {vector["name"]: vector["fingerprint"] for vector in VECTORS["fingerprints"]}
 ROUTER = "input.socket=router"

@@ -14,6 +14,7 @@ import zmq
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = str(Path(os.environ.get("STRUCTPIPE_BINARY", ROOT / "build/structpipe")).resolve())
+BUILD = Path(BINARY).parent
 # A command to run the daemon under, such as compute-sanitizer.
 WRAPPER = os.environ.get("STRUCTPIPE_WRAPPER", "").split()
 PATIENCE = 60  # Seconds after which a test gives up; never what it measures.

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, PATIENCE, ROOT, wait_for
+from harness import BUILD, PATIENCE, ROOT, wait_for
 
-BUILD = Path(BINARY).parent
 LOAD = BUILD / "tests/bench/sockets/load"
 
 pytestmark = pytest.mark.skipif(not LOAD.exists(), reason="needs the binary's build folder")

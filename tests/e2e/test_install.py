@@ -1,23 +1,21 @@
 """`meson install`, into a staging folder."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import BINARY, ROOT
+from harness import BUILD, ROOT
 
 
 @pytest.fixture
 def build():
-    folder = Path(BINARY).parent
-    if not (folder / "packaging/structpipe.1").exists():
+    if not (BUILD / "packaging/structpipe.1").exists():
         pytest.skip("the binary is not in a folder where everything has been built")
     # `ninja uninstall` goes by this log, which must go on describing any real installation.
-    log = folder / "meson-logs/install-log.txt"
+    log = BUILD / "meson-logs/install-log.txt"
     before = log.read_bytes() if log.exists() else b""
     log.unlink(missing_ok=True)  # It may be root's.
-    yield folder
+    yield BUILD
     log.write_bytes(before)
 
 

@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import BINARY, ROOT, run
+from harness import BINARY, BUILD, ROOT, run
 
 SOURCES = "".join(path.read_text() for path in (ROOT / "daemon/cli").glob("*.c"))
 COMMANDS = re.findall(r'cli_command \w+ = \{\s+\.name = "(\w+)"', SOURCES)
@@ -16,7 +15,7 @@ SETTINGS = ROOT / "config/structpipe.conf"
 
 
 def rendered(name):
-    page = Path(BINARY).parent / "packaging" / name
+    page = BUILD / "packaging" / name
     if not page.exists():
         pytest.skip(f"{name} has not been built beside the binary")
     command = ["groff", "-man", "-ww", "-Tutf8", "-P-cbou", page]

@@ -1,11 +1,10 @@
 """The units as they are installed, checked offline. under_systemd.py runs them."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import BINARY
+from harness import BINARY, BUILD
 
 UNITS = {"structpipe.service": "structpipe", "structpipe@lidar.service": "%i"}
 
@@ -13,7 +12,7 @@ UNITS = {"structpipe.service": "structpipe", "structpipe@lidar.service": "%i"}
 @pytest.fixture(params=UNITS)
 def unit(request, tmp_path):
     """A copy that names the built binary, which verify wants to exist."""
-    built = Path(BINARY).parent / "systemd" / request.param.replace("lidar", "")
+    built = BUILD / "systemd" / request.param.replace("lidar", "")
     if not built.exists():
         pytest.skip("the binary is not in a build folder, so there are no units beside it")
     text = built.read_text()

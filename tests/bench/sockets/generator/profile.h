@@ -13,7 +13,7 @@ struct thread_times {
 
 struct profile {
 	struct thread_times threads[PROFILE_MAX_THREADS];
-	size_t count; /* 0 without such a process, or a kernel that keeps these times. */
+	size_t count; /* 0 if there is no such process, or the kernel keeps no such times. */
 };
 
 void profile_take(struct profile *profile, pid_t process);
