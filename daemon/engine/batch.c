@@ -7,6 +7,18 @@ const char *job_describe_fault(int fault)
 	return guard_describe((enum guard_result)fault);
 }
 
+size_t batch_staged_in(const struct batch *batch)
+{
+	size_t size = batch->version->transform->in_size;
+	return batch->route == ROUTE_STAGED ? batch->records * size : 0;
+}
+
+size_t batch_staged_out(const struct batch *batch)
+{
+	size_t size = batch->version->transform->out_size;
+	return batch->route != ROUTE_DIRECT ? batch->records * size : 0;
+}
+
 struct batch_cursor batch_part(const struct batch *batch, size_t part, size_t parts)
 {
 	size_t start = batch->records * part / parts;

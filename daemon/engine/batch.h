@@ -21,13 +21,6 @@ enum stage {
 	STAGE_COUNT,
 };
 
-/* Which staging copies a job does without, because its own memory is pinned. */
-enum route {
-	ROUTE_STAGED,
-	ROUTE_DIRECT_IN,
-	ROUTE_DIRECT,
-};
-
 struct slice {
 	struct job *job;
 	size_t first;  /* In the job. */
@@ -60,6 +53,10 @@ static inline bool batch_starts_run(const struct job *previous, const struct job
 {
 	return previous == NULL || job_has_params(previous) || job_has_params(job);
 }
+
+/* How much of it passes through the back end's own host buffers. */
+size_t batch_staged_in(const struct batch *batch);
+size_t batch_staged_out(const struct batch *batch);
 
 /* Walks one of several equal parts of a batch, as slices cut to fit the part. */
 struct batch_cursor {

@@ -140,7 +140,6 @@ static void on_copied_out(struct work *work)
 static void wait_for_gpu(struct work *work)
 {
 	struct trip *trip = trip_of(work);
-	const struct batch *batch = &trip->cuda.batch;
 	trip->waiter = WAITER_ASLEEP;
 	cudaError_t status = cudaSetDevice(trip->device->id);
 	if (status == cudaSuccess)
@@ -151,11 +150,7 @@ static void wait_for_gpu(struct work *work)
 	if (status != cudaSuccess)
 		fail(trip, cudaGetErrorString(status));
 	else
-		hand_to_workers(trip,
-				batch->route == ROUTE_DIRECT
-					? 0
-					: batch->records * batch->version->transform->out_size,
-				copy_out, on_copied_out);
+		hand_to_workers(trip, batch_staged_out(&trip->cuda.batch), copy_out, on_copied_out);
 }
 
 static void copy_in(struct work *work, size_t part, size_t worker UNUSED)
@@ -210,10 +205,8 @@ static void cuda_submit(struct backend *self, struct batch *batch)
 	const struct transform *transform = batch->version->transform;
 	size_t bytes = batch->records * MAX(transform->in_size, transform->out_size) +
 		       batch->param_runs * transform->params_size;
-	bool staged = batch->route == ROUTE_STAGED;
-	if (!staged || bytes > SMALL_BATCH_BYTES) {
-		hand_to_workers(trip, staged ? batch->records * transform->in_size : 0, copy_in,
-				on_copied_in);
+	if (batch->route != ROUTE_STAGED || bytes > SMALL_BATCH_BYTES) {
+		hand_to_workers(trip, batch_staged_in(batch), copy_in, on_copied_in);
 		return;
 	}
 	cuda_batch_copy_in(&trip->cuda, 0, 1);

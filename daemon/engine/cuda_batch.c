@@ -19,15 +19,16 @@ cudaError_t cuda_batch_init(struct cuda_batch *self, const struct backend_config
 	const struct transform *transform = config->transform;
 	size_t records = config->batch_records;
 	size_t runs = config->job_params && transform->params_size > 0 ? max_param_runs : 0;
-	size_t most = config->direct_records;
-	size_t keep = transform->form == TRANSFORM_FILTER ? most : 0;
+	size_t on_device =
+		config->settings->transfer == TRANSFER_MAPPED ? 0 : config->direct_records;
+	size_t flag = transform->form == TRANSFORM_FILTER ? 1 : 0;
 	size_t params = runs * transform->params_size;
 	size_t ends = runs * sizeof(unsigned);
 	CUDA_TRY(cuda_buffer_init(&self->in, records * transform->in_size,
-				  most * transform->in_size));
+				  on_device * transform->in_size));
 	CUDA_TRY(cuda_buffer_init(&self->out, records * transform->out_size,
-				  most * transform->out_size));
-	CUDA_TRY(cuda_buffer_init(&self->keep, keep, keep));
+				  on_device * transform->out_size));
+	CUDA_TRY(cuda_buffer_init(&self->keep, config->direct_records * flag, on_device * flag));
 	CUDA_TRY(cuda_buffer_init(&self->params, params, params));
 	CUDA_TRY(cuda_buffer_init(&self->run_ends, ends, ends));
 	self->slots = memory_alloc(runs, sizeof(*self->slots));
@@ -133,7 +134,7 @@ static cudaError_t upload(struct cuda_batch *self, cudaStream_t stream)
 	const struct batch *batch = &self->batch;
 	size_t size = batch->version->transform->in_size;
 	if (batch->route == ROUTE_STAGED)
-		return cudaMemcpyAsync(self->in.device, self->in.host, batch->records * size,
+		return cudaMemcpyAsync(self->in.device, self->in.host, batch_staged_in(batch),
 				       cudaMemcpyHostToDevice, stream);
 	for (size_t i = 0; i < batch->slice_count; i++) {
 		const struct slice *slice = &batch->slices[i];
@@ -151,7 +152,7 @@ static cudaError_t download(struct cuda_batch *self, cudaStream_t stream)
 		CUDA_TRY(cudaMemcpyAsync(self->keep.host, self->keep.device, batch->records,
 					 cudaMemcpyDeviceToHost, stream));
 	if (batch->route != ROUTE_DIRECT)
-		return cudaMemcpyAsync(self->out.host, self->out.device, batch->records * size,
+		return cudaMemcpyAsync(self->out.host, self->out.device, batch_staged_out(batch),
 				       cudaMemcpyDeviceToHost, stream);
 	for (size_t i = 0; i < batch->slice_count; i++) {
 		const struct slice *slice = &batch->slices[i];

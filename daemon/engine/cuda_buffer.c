@@ -23,7 +23,7 @@ cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t dev
 		return status;
 	}
 	buffer->host = pages;
-	return cudaMalloc((void **)&buffer->device, device_size);
+	return device_size > 0 ? cudaMalloc((void **)&buffer->device, device_size) : cudaSuccess;
 }
 
 void cuda_buffer_finish(struct cuda_buffer *buffer)

@@ -10,7 +10,7 @@ struct cuda_buffer {
 	size_t size; /* On the host. */
 };
 
-/* A size of 0 leaves it empty. Finish it on failure too. */
+/* A size of 0 leaves it empty, a device_size of 0 without a twin. Finish it on failure too. */
 cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t device_size);
 void cuda_buffer_finish(struct cuda_buffer *buffer);
 

@@ -67,14 +67,15 @@ static bool is_aligned(const void *records, size_t record_size)
 static enum route route_of(const struct engine *engine, const struct job *job)
 {
 	const struct transform *transform = job->version->transform;
-	if ((!job->pinned && !job->pinned_in) || engine->active->max_direct_slices == 0 ||
+	if (job->best_route == ROUTE_STAGED || engine->active->max_direct_slices == 0 ||
 	    job->count * engine->record_bytes < WORTH_DIRECT_BYTES)
 		return ROUTE_STAGED;
 	bool mapped = engine->config.settings->engine.transfer == TRANSFER_MAPPED;
 	if (mapped && !is_aligned(job->in, transform->in_size))
 		return ROUTE_STAGED;
-	bool out = job->pinned && (!mapped || is_aligned(job->out, transform->out_size));
-	return out ? ROUTE_DIRECT : ROUTE_DIRECT_IN;
+	if (mapped && !is_aligned(job->out, transform->out_size))
+		return ROUTE_DIRECT_IN;
+	return job->best_route;
 }
 
 static void finish_cutting_job(struct engine *engine)

@@ -15,6 +15,13 @@
 #define JOB_GPU_FAULT (-1)
 #define JOB_ABANDONED (-2) /* By engine_stop, so it is never handed back. */
 
+/* Which staging copies a job does without, because it lies in memory given to engine_pin. */
+enum route {
+	ROUTE_STAGED,
+	ROUTE_DIRECT_IN, /* Its records do. */
+	ROUTE_DIRECT,    /* Its records and its results do. */
+};
+
 /* The submitter owns the job and its memory, and leaves both alone until the job is done. */
 struct job {
 	const void *in;
@@ -25,8 +32,7 @@ struct job {
 	const void *params;
 	size_t params_size;
 	struct wire_bytes patches;
-	/* The records, or both they and the results, lie in memory given to engine_pin. */
-	bool pinned_in, pinned;
+	enum route best_route; /* The engine may still stage it. */
 
 	/* The outcome. With a fault, out holds nothing of use. */
 	size_t kept;

@@ -201,7 +201,7 @@ static int collect(struct conveyor *conveyor, struct runner *runner, struct conv
 	return 0;
 }
 
-static void transform_chunks(struct conveyor *conveyor, struct runner *runner, bool pinned,
+static void transform_chunks(struct conveyor *conveyor, struct runner *runner, enum route route,
 			     struct conveyor_totals *totals)
 {
 	struct error error;
@@ -215,7 +215,7 @@ static void transform_chunks(struct conveyor *conveyor, struct runner *runner, b
 		}
 		pthread_mutex_unlock(&conveyor->lock);
 		for (; submitted < read; submitted++) {
-			job_of(conveyor, submitted)->pinned = pinned;
+			job_of(conveyor, submitted)->best_route = route;
 			runner_submit(runner, job_of(conveyor, submitted));
 		}
 		int rc = collect(conveyor, runner, totals, &error);
@@ -234,7 +234,7 @@ int conveyor_run(struct conveyor *conveyor, struct runner *runner, struct convey
 	bool pinned = engine_pin(engine, conveyor->memory, conveyor->memory_size, error) == 0;
 	*totals = (struct conveyor_totals){0};
 	REQUIRE(pthread_create(&conveyor->writing, NULL, write_chunks, conveyor) == 0);
-	transform_chunks(conveyor, runner, pinned, totals);
+	transform_chunks(conveyor, runner, pinned ? ROUTE_DIRECT : ROUTE_STAGED, totals);
 	pthread_join(conveyor->writing, NULL);
 	if (pinned && !engine_stats(engine)->gpu_failed)
 		engine_unpin(engine, conveyor->memory);

@@ -85,7 +85,7 @@ static int cycle(struct runner *runner, struct job *jobs, uint64_t duration, dou
 	return rc;
 }
 
-static int run_jobs(struct runner *runner, struct workload *workload, bool pinned,
+static int run_jobs(struct runner *runner, struct workload *workload, enum route route,
 		    uint64_t duration, double *rate, struct error *error)
 {
 	struct job jobs[JOB_COUNT];
@@ -99,7 +99,7 @@ static int run_jobs(struct runner *runner, struct workload *workload, bool pinne
 			.out = workload->out + first * workload->out_size,
 			.keep = workload->keep + first,
 			.count = MIN(share, workload->count - first),
-			.pinned = pinned,
+			.best_route = route,
 		};
 	}
 	int rc = cycle(runner, jobs, 0, rate, error); /* To warm up. */
@@ -117,14 +117,14 @@ int stages_engine(struct runner *runner, struct workload *workload, bool pinned,
 		  double *rate, struct error *error)
 {
 	if (!pinned)
-		return run_jobs(runner, workload, false, duration, rate, error);
+		return run_jobs(runner, workload, ROUTE_STAGED, duration, rate, error);
 	struct engine *engine = runner_engine(runner);
 	int rc = engine_pin(engine, workload->in, workload->count * workload->in_size, error);
 	if (rc != 0)
 		return rc;
 	rc = engine_pin(engine, workload->out, workload->count * workload->out_size, error);
 	if (rc == 0) {
-		rc = run_jobs(runner, workload, true, duration, rate, error);
+		rc = run_jobs(runner, workload, ROUTE_DIRECT, duration, rate, error);
 		engine_unpin(engine, workload->out);
 	}
 	engine_unpin(engine, workload->in);

@@ -145,7 +145,8 @@ static int take_payload(struct attempt *attempt)
 			      "a payload of %zu bytes is not a whole number of %zu-byte records",
 			      size, record);
 	attempt->job->in = zmq_msg_data(payload);
-	attempt->job->pinned_in = attempt->admission->landing && landing_holds(attempt->job->in);
+	if (attempt->admission->landing != NULL && landing_holds(attempt->job->in))
+		attempt->job->best_route = ROUTE_DIRECT_IN;
 	attempt->job->count = size / record;
 	return 0;
 }
@@ -176,14 +177,14 @@ static int take_reference(struct attempt *attempt)
 				     &request->out, attempt->error);
 	attempt->reason = rc == -ENOENT ? REJECT_STALE_TOKEN : REJECT_BAD_REFERENCE;
 	job->in = request->in.bytes;
-	job->pinned_in = true;
+	job->best_route = ROUTE_DIRECT_IN;
 	job->out = request->out.bytes;
 	if (rc != 0 || job->out == NULL)
 		return rc;
 	if (region_spans_overlap(&request->in, &request->out))
 		return REFUSE(attempt, REJECT_BAD_REFERENCE,
 			      "a reference's records and results overlap");
-	job->pinned = true;
+	job->best_route = ROUTE_DIRECT;
 	return 0;
 }
 
