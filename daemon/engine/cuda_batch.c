@@ -173,7 +173,6 @@ static struct kernel_launch plan_launch(const struct cuda_batch *self, bool mapp
 		.run_ends = (const unsigned *)self->run_ends.device,
 		.run_count = (unsigned)batch->param_runs,
 		.count = (unsigned)batch->records,
-		.on_host = mapped,
 	};
 	if (mapped && batch->route != ROUTE_STAGED) {
 		REQUIRE(batch->slice_count == 1);
@@ -200,7 +199,7 @@ cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel
 	if (!mapped)
 		CUDA_TRY(upload(self, stream));
 	CUDA_TRY(mark(self, 1, stream));
-	CUDA_TRY(cuda_kernel_launch(kernel, plan_launch(self, mapped), stream));
+	CUDA_TRY(cuda_kernel_launch(kernel, plan_launch(self, mapped), mapped, stream));
 	CUDA_TRY(mark(self, 2, stream));
 	if (!mapped)
 		CUDA_TRY(download(self, stream));

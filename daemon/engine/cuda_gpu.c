@@ -70,7 +70,7 @@ static cudaError_t step_kernel(const struct probe *probe)
 {
 	struct kernel_launch launch = {probe->in.device, probe->out.device, probe->keep.device,
 				       .count = (unsigned)probe->count};
-	return cuda_kernel_launch(probe->kernel, launch, NULL);
+	return cuda_kernel_launch(probe->kernel, launch, false, NULL);
 }
 
 static cudaError_t step_download(const struct probe *probe)

@@ -5,10 +5,16 @@
 #include "base/memory.h"
 #include "engine/cuda_check.h"
 
+/* How much of a batch in host memory is worked on at once. The GPU has room for a whole one, but
+ * would then read all of it before it wrote any, and use the link one way at a time. */
+#define WINDOW_BYTES MIB
+#define WINDOW_LEAST_ITEMS 1024 /* However large they are, since each is one thread's work. */
+
 struct cuda_kernel {
 	cudaLibrary_t library;
-	cudaKernel_t function;
+	cudaKernel_t on_device, on_host;
 	struct kernel_shape shape;
+	unsigned window_pieces;
 	void *params; /* On the device. */
 };
 
@@ -23,20 +29,35 @@ static cudaError_t select_device(int device, int *sm)
 	return cudaSuccess;
 }
 
+static cudaError_t find_function(cudaLibrary_t library, const char *name, cudaKernel_t *function)
+{
+	CUDA_TRY(cudaLibraryGetKernel(function, library, name));
+	/* CUDA loads code on first use; this keeps that wait out of the first launch. */
+	struct cudaFuncAttributes attributes;
+	return cudaFuncGetAttributes(&attributes, *function);
+}
+
+static unsigned window_pieces(const struct kernel_shape *shape, const struct transform *transform)
+{
+	size_t items = transform->form == TRANSFORM_ELEMENT
+			       ? WINDOW_BYTES / (transform->out_size / shape->record_items)
+			       : WINDOW_BYTES / MAX(transform->in_size, transform->out_size);
+	return (unsigned)howmany(MAX(items, WINDOW_LEAST_ITEMS), shape->piece_items);
+}
+
 static cudaError_t load(struct cuda_kernel *kernel, const struct transform *transform,
 			const void *cubin)
 {
 	CUDA_TRY(cudaLibraryLoadData(&kernel->library, cubin, NULL, NULL, 0, NULL, NULL, 0));
-	CUDA_TRY(cudaLibraryGetKernel(&kernel->function, kernel->library, "structpipe_kernel"));
-	/* CUDA loads code on first use; this keeps that wait out of the first launch. */
-	struct cudaFuncAttributes attributes;
-	CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel->function));
+	CUDA_TRY(find_function(kernel->library, "structpipe_kernel", &kernel->on_device));
+	CUDA_TRY(find_function(kernel->library, "structpipe_host_kernel", &kernel->on_host));
 
 	void *shape = NULL;
 	size_t size = 0;
 	CUDA_TRY(cudaLibraryGetGlobal(&shape, &size, kernel->library, "structpipe_shape"));
 	REQUIRE(size == sizeof(kernel->shape));
 	CUDA_TRY(cudaMemcpy(&kernel->shape, shape, size, cudaMemcpyDeviceToHost));
+	kernel->window_pieces = window_pieces(&kernel->shape, transform);
 	if (transform->params_size == 0)
 		return cudaSuccess;
 	CUDA_TRY(cudaMalloc(&kernel->params, transform->params_size));
@@ -79,15 +100,17 @@ void cuda_kernel_destroy(struct cuda_kernel *kernel)
 }
 
 cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_launch launch,
-			       cudaStream_t stream)
+			       bool on_host, cudaStream_t stream)
 {
 	if (launch.count == 0)
 		return cudaSuccess;
 	if (launch.params == NULL)
 		launch.params = kernel->params;
 	uint64_t items = (uint64_t)launch.count * kernel->shape.record_items;
-	dim3 grid = {(unsigned)howmany(items, kernel->shape.block_items), 1, 1};
+	unsigned pieces = (unsigned)howmany(items, kernel->shape.piece_items);
+	dim3 grid = {on_host ? MIN(pieces, kernel->window_pieces) : pieces, 1, 1};
 	dim3 block = {kernel->shape.threads, 1, 1};
-	void *arguments[] = {&launch};
-	return cudaLaunchKernel(kernel->function, grid, block, arguments, 0, stream);
+	void *arguments[] = {&launch, &pieces}; /* on_device takes the first alone. */
+	return cudaLaunchKernel(on_host ? kernel->on_host : kernel->on_device, grid, block,
+				arguments, 0, stream);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 #include "kernels/device/launch.h"
@@ -18,6 +19,7 @@ int cuda_kernel_load(const struct transform *transform, int device, struct cuda_
 void cuda_kernel_destroy(struct cuda_kernel *kernel);
 
 /* Queues the kernel on a stream of the current device. A NULL launch.params stands for the
- * transform's own parameters. */
+ * transform's own parameters. on_host says that the records are in pinned host memory, and changes
+ * only the speed. */
 cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_launch launch,
-			       cudaStream_t stream);
+			       bool on_host, cudaStream_t stream);

@@ -93,16 +93,17 @@ struct tiled_kernel {
 	template <class T>
 	using tile_of = tile<grouped<T>, groups, threads, align<T>>;
 
-	__device__ __forceinline__ static void run(const kernel_launch &launch)
+	template <bool OnHost>
+	__device__ __forceinline__ static void run(const kernel_launch &launch, unsigned piece)
 	{
 		__shared__ tile_of<in> ins;
 		__shared__ tile_of<out> outs;
-		const unsigned first = blockIdx.x * records;
+		const unsigned first = piece * records;
 		const unsigned count = min(records, launch.count - first);
 
 		outs.clear();
 		ins.load_bytes(static_cast<const in *>(launch.in) + first, count * sizeof(in),
-			       launch.on_host);
+			       OnHost);
 #pragma unroll 1
 		for (unsigned index = threadIdx.x; index * group < count; index += threads) {
 #pragma unroll
@@ -125,18 +126,18 @@ struct in_place_kernel {
 	static constexpr unsigned least_blocks = 0;
 	static constexpr kernel_shape shape = {threads, 1, 1};
 
-	__device__ __forceinline__ static void run(const kernel_launch &launch)
+	template <bool OnHost>
+	__device__ __forceinline__ static void run(const kernel_launch &launch, unsigned piece)
 	{
 		constexpr unsigned width = detail::widest<alignof(out)>;
-		out *to = static_cast<out *>(launch.out) + blockIdx.x;
+		out *to = static_cast<out *>(launch.out) + piece;
 		auto *words = reinterpret_cast<detail::word<width> *>(to);
 		for (unsigned i = threadIdx.x; i < sizeof(out) / width; i += threads)
 			words[i] = {};
 		__syncthreads();
 		if (threadIdx.x == 0)
-			apply<User>(launch, blockIdx.x,
-				    static_cast<const typename User::in *>(launch.in) + blockIdx.x,
-				    to);
+			apply<User>(launch, piece,
+				    static_cast<const typename User::in *>(launch.in) + piece, to);
 	}
 };
 
@@ -189,9 +190,10 @@ struct element_kernel {
 			*reinterpret_cast<vector *>(out + round * per_round) = vectors[round];
 	}
 
-	__device__ __forceinline__ static void run(const kernel_launch &launch)
+	template <bool OnHost>
+	__device__ __forceinline__ static void run(const kernel_launch &launch, unsigned piece)
 	{
-		const unsigned first = blockIdx.x * per_block;
+		const unsigned first = piece * per_block;
 		const bool aligned = !vectorised || detail::is_aligned(launch.out);
 		if constexpr (per_block <= per_record) {
 			if (aligned && first % per_record + per_block <= per_record)
@@ -230,16 +232,34 @@ __host__ __device__ auto choose_kernel()
 template <class User>
 using kernel = decltype(choose_kernel<User>());
 
+/* The grid is small here, so each block takes many pieces; cuda_kernel.c says why. */
+template <class Kernel>
+__device__ __forceinline__ void run_on_host(const kernel_launch &launch, unsigned pieces)
+{
+#pragma unroll 1
+	for (unsigned piece = blockIdx.x; piece < pieces; piece += gridDim.x) {
+		Kernel::template run<true>(launch, piece);
+		__syncthreads();
+	}
+}
+
 } // namespace structpipe
 
-/* Defines the two names that the host looks up. */
-#define STRUCTPIPE_DEFINE_KERNEL(User)                                                             \
+/* Defines the names that the host looks up. There is a kernel for each kind of memory, because a
+ * loop costs registers, and with them up to a quarter of the speed in the GPU's own. */
+#define STRUCTPIPE_DEFINE_KERNELS(User)                                                            \
+	using structpipe_chosen = structpipe::kernel<User>;                                        \
 	extern "C" {                                                                               \
-	__device__ kernel_shape structpipe_shape = structpipe::kernel<User>::shape;                \
-	__global__ void __launch_bounds__(structpipe::kernel<User>::threads,                       \
-					  structpipe::kernel<User>::least_blocks)                  \
+	__device__ kernel_shape structpipe_shape = structpipe_chosen::shape;                       \
+	__global__ void __launch_bounds__(structpipe_chosen::threads,                              \
+					  structpipe_chosen::least_blocks)                         \
 		structpipe_kernel(const kernel_launch launch)                                      \
 	{                                                                                          \
-		structpipe::kernel<User>::run(launch);                                             \
+		structpipe_chosen::run<false>(launch, blockIdx.x);                                 \
+	}                                                                                          \
+	__global__ void __launch_bounds__(structpipe_chosen::threads)                              \
+		structpipe_host_kernel(const kernel_launch launch, unsigned pieces)                \
+	{                                                                                          \
+		structpipe::run_on_host<structpipe_chosen>(launch, pieces);                        \
 	}                                                                                          \
 	}

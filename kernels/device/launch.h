@@ -1,7 +1,7 @@
 /* What the host and the kernel agree on. Plain C without includes, which NVRTC lacks. */
 #pragma once
 
-/* The kernel's one argument. Pointers are ones that the GPU can use; in and out have their types'
+/* The kernel's argument. Pointers are ones that the GPU can use; in and out have their types'
  * alignment, and run at full speed when it is also 16 bytes. */
 struct kernel_launch {
 	const void *in;
@@ -12,13 +12,12 @@ struct kernel_launch {
 	 * With fewer than two runs this is not read. */
 	const unsigned *run_ends;
 	unsigned run_count;
-	unsigned count;   /* Records. The element form takes under 2^31 elements in all. */
-	unsigned on_host; /* A hint: 1 if in is pinned host memory. */
+	unsigned count; /* Records. The element form takes under 2^31 elements in all. */
 };
 
-/* How to launch it: a block of threads covers block_items items. */
+/* How to launch it: a block of threads takes a piece of piece_items items at a time. */
 struct kernel_shape {
 	unsigned threads;
-	unsigned block_items;
+	unsigned piece_items;
 	unsigned record_items; /* 1, or the elements in an output record. */
 };

@@ -46,4 +46,4 @@ struct structpipe_user {
 };
 
 #include "kernel.cuh"
-STRUCTPIPE_DEFINE_KERNEL(structpipe_user)
+STRUCTPIPE_DEFINE_KERNELS(structpipe_user)

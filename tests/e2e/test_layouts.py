@@ -41,6 +41,20 @@ def test_a_random_layout_matches_a_plain_loop(serve, folder, transform_file, see
         assert consumer.recv_multipart()[1] == results, source
 
 
+@pytest.mark.gpu
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("form", ["void", "bool", "element"])
+@pytest.mark.parametrize("size", [22, 128, 1024])
+def test_a_mapped_batch_of_several_windows(start, folder, transform_file, form, size):
+    rng = np.random.default_rng(size)
+    source, fill = make_source(rng, form, size, size)
+    loop = PlainLoop(folder, form, source, fill)
+    settings = ["engine.backend=cuda", "engine.transfer=mapped", "engine.batch_size=4MiB"]
+    daemon = start(transform_file(source), "params.salt=5", *settings)
+    records, results = loop.make_case(rng, 3_500_000 // max(loop.in_size, loop.out_size), 5)
+    assert daemon.roundtrip(records) == results, source
+
+
 HUGE = """
 #include <stdint.h>
 struct image { uint16_t pixel[12 << 20]; uint8_t tail; } __attribute__((packed));

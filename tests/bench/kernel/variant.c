@@ -79,9 +79,9 @@ static int run_structpipe(const struct job *job, struct error *error)
 		.in = own(job)->in,
 		.out = own(job)->out,
 		.count = (unsigned)job->count,
-		.on_host = job->memory != MEMORY_RESIDENT,
 	};
-	CHECK_CUDA(cuda_kernel_launch(job->kernel, launch, job->rig->stream));
+	CHECK_CUDA(cuda_kernel_launch(job->kernel, launch, job->memory == MEMORY_PINNED,
+				      job->rig->stream));
 	return 0;
 }
 
