@@ -14,6 +14,7 @@
 #define SETTINGS_MAX_FRAMES 64 /* In one message. */
 
 #define SETTING_AUTO (-1)
+#define SETTING_AUTO_DURATION UINT64_MAX
 #define SETTING_LAST_FRAME (-1)
 #define SETTING_NO_FRAME (-1)
 
@@ -113,7 +114,7 @@ struct engine_settings {
 	enum transfer_mode transfer;
 	int threads; /* Or SETTING_AUTO. */
 	size_t batch_size;
-	uint64_t max_delay;
+	uint64_t max_delay; /* Or SETTING_AUTO_DURATION. */
 	size_t buffer;
 };
 

@@ -77,7 +77,8 @@ const struct settings_key settings_keys[] = {
 	KEY(engine, threads, engine.threads, COUNT, "auto", .range = {1, 1024},
 	    .minus_one = "auto"),
 	KEY(engine, batch_size, engine.batch_size, SIZE, "4MiB", .range = {1, GIB}),
-	KEY(engine, max_delay, engine.max_delay, DURATION, "0ms", .range = {0, 60 * NS_PER_S}),
+	KEY(engine, max_delay, engine.max_delay, DURATION, "auto", .range = {0, 60 * NS_PER_S},
+	    .minus_one = "auto"),
 	KEY(engine, buffer, engine.buffer, SIZE, "48MiB", .range = {KIB, 64 * GIB}),
 
 	KEY(shared_memory, max_regions, shared_memory.max_regions, COUNT, "64", .range = {0, 4096}),
@@ -174,6 +175,20 @@ static int store_text(const struct settings_key *key, struct settings *settings,
 	return 0;
 }
 
+static int parse_number(const struct settings_key *key, const char *value, uint64_t *number,
+			struct error *error)
+{
+	if (key->minus_one != NULL && strcasecmp(value, key->minus_one) == 0) {
+		*number = UINT64_MAX;
+		return 0;
+	}
+	int rc = key->type == KEY_COUNT ? value_parse_count(value, key->range, number, error)
+					: value_parse_duration(value, key->range, number, error);
+	if (rc != 0 && key->minus_one != NULL)
+		error_prefix(error, "unless it is %s", key->minus_one);
+	return rc;
+}
+
 int settings_key_store(const struct settings_key *key, struct settings *settings, const char *value,
 		       const char *origin, const char *folder, struct error *error)
 {
@@ -182,13 +197,7 @@ int settings_key_store(const struct settings_key *key, struct settings *settings
 	int rc = 0;
 	switch (key->type) {
 	case KEY_COUNT:
-		if (key->minus_one != NULL && strcasecmp(value, key->minus_one) == 0) {
-			*(int *)field = -1;
-			return 0;
-		}
-		rc = value_parse_count(value, key->range, &number, error);
-		if (rc != 0 && key->minus_one != NULL)
-			error_prefix(error, "unless it is %s", key->minus_one);
+		rc = parse_number(key, value, &number, error);
 		*(int *)field = (int)number;
 		return rc;
 	case KEY_CHOICE:
@@ -200,7 +209,7 @@ int settings_key_store(const struct settings_key *key, struct settings *settings
 		*(size_t *)field = number;
 		return rc;
 	case KEY_DURATION:
-		return value_parse_duration(value, key->range, field, error);
+		return parse_number(key, value, field, error);
 	case KEY_BOOL:
 		return value_parse_bool(value, field, error);
 	case KEY_DEVICES:

@@ -29,7 +29,7 @@ struct settings_key {
 	const char *fallback; /* The default, as a user would write it; NULL for none. */
 	struct value_range range;
 	const char *const *choices;
-	const char *minus_one; /* The word that a count stores as -1. */
+	const char *minus_one; /* The word that a count or a duration stores as -1. */
 	bool repeats;
 	bool reloads;
 };

@@ -16,6 +16,9 @@
 /* To keep the link fuller, batches that need no staging may be so much larger, up to this size. */
 #define DIRECT_FACTOR 4
 #define DIRECT_BYTES (16 * MIB)
+/* What max_delay = auto comes to in a streak. Uploading bytes that are still in the cache of the
+ * core that received them slows the connection; the next few messages push them out. */
+#define STREAK_DELAY NS_PER_MS
 
 struct engine {
 	struct engine_config config;
@@ -30,6 +33,7 @@ struct engine {
 	struct job *next_to_cut; /* The first with records that are in no batch yet. */
 	size_t waiting_records, waiting_jobs;
 	uint64_t waiting_since, max_delay;
+	bool auto_delay; /* max_delay follows the latest job. */
 	uv_timer_t *delay_timer;
 	bool closing;
 
@@ -238,6 +242,8 @@ static void complete_batch(void *context, struct batch *batch)
 void engine_submit(struct engine *engine, struct job *job)
 {
 	REQUIRE(!job_has_params(job) || engine->config.job_params);
+	if (engine->auto_delay)
+		engine->max_delay = job->in_streak ? STREAK_DELAY : 0;
 	job->version = engine->version;
 	job->version->users++;
 	job->cut = 0;
@@ -263,6 +269,7 @@ void engine_flush_now(struct engine *engine)
 
 void engine_hurry(struct engine *engine)
 {
+	engine->auto_delay = false;
 	engine->max_delay = 0;
 	engine_flush(engine);
 }
@@ -311,7 +318,8 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	struct engine *engine = memory_alloc(1, sizeof(*engine));
 	engine->config = *config;
 	engine->record_bytes = MAX(transform->in_size, transform->out_size);
-	engine->max_delay = settings->max_delay;
+	engine->auto_delay = settings->max_delay == SETTING_AUTO_DURATION;
+	engine->max_delay = engine->auto_delay ? 0 : settings->max_delay;
 	size_t direct_size =
 		MAX(settings->batch_size, MIN(DIRECT_FACTOR * settings->batch_size, DIRECT_BYTES));
 	engine->backend_config = (struct backend_config){

@@ -33,6 +33,7 @@ struct job {
 	size_t params_size;
 	struct wire_bytes patches;
 	enum route best_route; /* The engine may still stage it. */
+	bool in_streak;        /* More is on its way, and nobody is waiting for this job alone. */
 
 	/* The outcome. With a fault, out holds nothing of use. */
 	size_t kept;

@@ -12,13 +12,21 @@
 #include "base/memory.h"
 #include "build_config.h"
 
+#define UNIT_BYTES (64 * KIB)
+
 static unsigned char *_Atomic area;
 static size_t area_size; /* Like the other constants, set before area is. */
+static const void *_Atomic newest;
 
 bool landing_holds(const void *pointer)
 {
 	const unsigned char *start = atomic_load_explicit(&area, memory_order_acquire);
 	return start != NULL && (uintptr_t)pointer - (uintptr_t)start < area_size;
+}
+
+bool landing_is_newest(const void *pointer)
+{
+	return (uintptr_t)pointer - (uintptr_t)newest < UNIT_BYTES;
 }
 
 #if SANITIZED
@@ -30,7 +38,6 @@ struct landing landing_open(void (*function)(void) UNUSED, size_t size UNUSED, b
 
 #else
 
-#define UNIT_BYTES (64 * KIB)
 #define LEAST_BYTES (128 * KIB)
 #define LEAST_BLOCKS 4 /* A message so large that fewer would fit is better staged. */
 #define PATIENCE_NS (10 * NS_PER_MS)
@@ -56,7 +63,9 @@ static void *claim(size_t units)
 			start = end += block_units[end];
 	}
 	block_units[start] = (uint32_t)units;
-	return area + start * UNIT_BYTES;
+	unsigned char *block = area + start * UNIT_BYTES;
+	newest = block;
+	return block;
 }
 
 /* Messages that miss the area slow the daemon down, which keeps the area full. Waiting instead

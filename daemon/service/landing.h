@@ -23,3 +23,6 @@ struct landing landing_open(void (*function)(void), size_t size, bool patient);
 
 /* Any thread. */
 bool landing_holds(const void *pointer);
+
+/* Whether no block has been taken since the one that holds this frame. Any thread. */
+bool landing_is_newest(const void *pointer);

@@ -21,6 +21,7 @@ service = declare_dependency(
       'request.c',
       'service.c',
       'status.c',
+      'streak.c',
     ),
     dependencies: service_deps,
   ),

@@ -11,6 +11,7 @@
 #include "service/landing.h"
 #include "service/rejects.h"
 #include "service/request.h"
+#include "service/streak.h"
 
 /* Bytes alone would admit millions of tiny messages, each holding on to a receive buffer. */
 #define MAX_HELD_MESSAGES 8192
@@ -28,6 +29,7 @@ struct pipeline {
 	struct network network;
 	struct buffer_pool *buffers;
 	struct admission admission;
+	struct streak streak;
 	struct delivery_queue delivery;
 	struct rejects *rejects; /* Or NULL. */
 	uv_prepare_t *pump;
@@ -124,6 +126,7 @@ static void admit(struct pipeline *pipeline, struct request *request)
 {
 	struct pipeline_state *state = &pipeline->state;
 	pipeline->largest_in = MAX(pipeline->largest_in, message_footprint(&request->message));
+	bool in_streak = streak_note(&pipeline->streak, &request->message);
 	enum reject_reason reason;
 	struct error error;
 	if (admission_prepare(&pipeline->admission, request, &reason, &error) != 0)
@@ -133,6 +136,7 @@ static void admit(struct pipeline *pipeline, struct request *request)
 	state->held_messages++;
 	state->held_records += request->job.count;
 	charge(pipeline, request);
+	request->job.in_streak = in_streak;
 	engine_submit(pipeline->engine, &request->job);
 }
 

@@ -66,6 +66,7 @@ def test_quotes_mark_text_in_params_and_are_harmless_around_numbers(start, folde
         ("[engine]\nbatch_size = 4 miles", 2, "such as 4MiB"),
         ("[engine]\nbatch_size = -1", 2, "such as 4MiB"),
         ("[engine]\nmax_delay = 5", 2, "with a unit"),
+        ("[engine]\nmax_delay = automatic", 2, "unless it is auto"),
         ("[engine]\ndevices = first", 2, "GPU numbers"),
         ("[engine]\nstreams", 2, "key = value"),
         ("[engine\nstreams = 2", 1, "key = value"),

@@ -73,7 +73,7 @@ static void start(const char *code)
 }
 
 /* Record i of job n is 1000 n + i. An add of 0 leaves the job without parameters. */
-static void submit(size_t count, uint32_t add)
+static struct job *make_job(size_t count, uint32_t add)
 {
 	struct task *task = &tasks[submitted];
 	for (size_t i = 0; i < count; i++)
@@ -82,7 +82,12 @@ static void submit(size_t count, uint32_t add)
 	task->job = (struct job){task->in, task->out,  task->keep,
 				 count,    &task->add, .params_size = add > 0 ? sizeof(add) : 0};
 	submitted++;
-	engine_submit(engine, &task->job);
+	return &task->job;
+}
+
+static void submit(size_t count, uint32_t add)
+{
+	engine_submit(engine, make_job(count, add));
 }
 
 static void await_jobs(void)
@@ -185,6 +190,40 @@ Test(engine, max_delay_holds_back_only_a_partial_batch)
 	check_results(0, 4, 1);
 	cr_assert_eq(engine_stats(engine)->batches, 3);
 	close_cleanly(4);
+}
+
+static bool is_held_back(bool in_streak)
+{
+	struct job *job = make_job(1, 0);
+	job->in_streak = in_streak;
+	engine_submit(engine, job);
+	engine_flush(engine);
+	return engine_stats(engine)->batches_in_flight == 0;
+}
+
+Test(engine, auto_delay_holds_back_only_a_streak_and_not_for_good)
+{
+	settings.engine.max_delay = SETTING_AUTO_DURATION;
+	start(adds);
+	/* A busy machine can outlast the delay, so it has many tries. */
+	bool held = false;
+	while (!held && submitted < JOBS / 2) {
+		held = is_held_back(true);
+		await_jobs();
+	}
+	cr_assert(held);
+	cr_assert_not(is_held_back(false));
+	await_jobs();
+	check_results(0, submitted, 1);
+	close_cleanly(submitted);
+}
+
+Test(engine, a_delay_of_zero_holds_back_no_streak)
+{
+	start(adds);
+	cr_assert_not(is_held_back(true));
+	await_jobs();
+	close_cleanly(1);
 }
 
 Test(engine, stopping_forgets_unfinished_jobs)

@@ -1,0 +1,60 @@
+#include <criterion/criterion.h>
+#include <zmq.h>
+
+#include "base/util.h"
+#include "build_config.h"
+#include "service/landing.h"
+#include "service/streak.h"
+
+#define LARGE (200 * KIB)
+#define SMALL KIB
+#define NOTHING 0
+
+static struct streak streak;
+
+static void open_area(void)
+{
+	if (SANITIZED)
+		cr_skip_test("a sanitizer has its own malloc, so there is no landing area");
+	cr_assert_not_null(landing_open((void (*)(void))zmq_msg_init_size, 4 * MIB, false).memory);
+}
+
+TestSuite(streak, .timeout = 120);
+
+/* Reads a message of two frames while a frame of the next is arriving. */
+static bool note(size_t payload, size_t trailer, size_t arriving)
+{
+	const size_t sizes[] = {payload, trailer, arriving};
+	zmq_msg_t frames[ARRAY_LENGTH(sizes)];
+	for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++)
+		cr_assert_eq(zmq_msg_init_size(&frames[i], sizes[i]), 0);
+	bool in_streak = streak_note(&streak, &(struct message){.frames = frames, .count = 2});
+	for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++)
+		zmq_msg_close(&frames[i]);
+	return in_streak;
+}
+
+static void build_streak(void)
+{
+	for (int i = 1; i < STREAK_MESSAGES; i++)
+		cr_assert_not(note(LARGE, SMALL, LARGE), "message %d", i);
+	cr_assert(note(LARGE, SMALL, LARGE));
+	cr_assert(note(LARGE, LARGE, LARGE));
+}
+
+Test(streak, a_gap_or_a_small_message_ends_it)
+{
+	open_area();
+	build_streak();
+	cr_assert_not(note(LARGE, SMALL, NOTHING));
+	build_streak();
+	cr_assert_not(note(SMALL, SMALL, LARGE));
+	build_streak();
+}
+
+Test(streak, a_message_is_not_followed_by_its_own_trailer)
+{
+	open_area();
+	build_streak();
+	cr_assert_not(note(LARGE, LARGE, NOTHING));
+}
