@@ -18,10 +18,27 @@ static unsigned char *_Atomic area;
 static size_t area_size; /* Like the other constants, set before area is. */
 static const void *_Atomic newest;
 
+struct block {
+	size_t units;
+	uint64_t taken_at;
+};
+
+static struct block *blocks; /* One for each unit; of 0 units unless a block starts there. */
+
+static struct block *block_of(const void *pointer)
+{
+	return &blocks[(size_t)((const unsigned char *)pointer - area) / UNIT_BYTES];
+}
+
 bool landing_holds(const void *pointer)
 {
 	const unsigned char *start = atomic_load_explicit(&area, memory_order_acquire);
 	return start != NULL && (uintptr_t)pointer - (uintptr_t)start < area_size;
+}
+
+uint64_t landing_taken_at(const void *pointer)
+{
+	return block_of(pointer)->taken_at;
 }
 
 bool landing_is_newest(const void *pointer)
@@ -47,8 +64,7 @@ static bool waits;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t freed = PTHREAD_COND_INITIALIZER;
-static uint32_t *block_units; /* At the first unit of each block in use; elsewhere 0. */
-static bool stalled;          /* A wait has timed out since a block was last freed. */
+static bool stalled; /* A wait has timed out since a block was last freed. */
 
 /* The first gap that fits, so that light load stays on memory that is still in the cache. */
 static void *claim(size_t units)
@@ -57,12 +73,12 @@ static void *claim(size_t units)
 	for (size_t end = 0; end - start < units;) {
 		if (end == area_size / UNIT_BYTES)
 			return NULL;
-		if (block_units[end] == 0)
+		if (blocks[end].units == 0)
 			end++;
 		else
-			start = end += block_units[end];
+			start = end += blocks[end].units;
 	}
-	block_units[start] = (uint32_t)units;
+	blocks[start] = (struct block){units, clock_now()};
 	unsigned char *block = area + start * UNIT_BYTES;
 	newest = block;
 	return block;
@@ -84,15 +100,10 @@ static void *take(size_t size)
 	return block;
 }
 
-static uint32_t *units_of(const unsigned char *block)
-{
-	return &block_units[(size_t)(block - area) / UNIT_BYTES];
-}
-
 static void give_back(const void *block)
 {
 	pthread_mutex_lock(&lock);
-	*units_of(block) = 0;
+	block_of(block)->units = 0;
 	stalled = false;
 	pthread_mutex_unlock(&lock);
 	pthread_cond_broadcast(&freed); /* One block may make room for several. */
@@ -146,7 +157,7 @@ void *realloc(void *ptr, size_t size)
 		return next.realloc(ptr, size);
 	void *moved = next.realloc(NULL, size);
 	if (moved != NULL) {
-		memcpy(moved, ptr, MIN(size, *units_of(ptr) * UNIT_BYTES));
+		memcpy(moved, ptr, MIN(size, block_of(ptr)->units * UNIT_BYTES));
 		give_back(ptr);
 	}
 	return moved;
@@ -176,7 +187,7 @@ struct landing landing_open(void (*function)(void), size_t size, bool patient)
 	    dl_iterate_phdr(find_code, (void *)function) != 0) {
 		area_size = size;
 		waits = patient;
-		block_units = memory_alloc(size / UNIT_BYTES, sizeof(*block_units));
+		blocks = memory_alloc(size / UNIT_BYTES, sizeof(*blocks));
 		area = memory_map(size);
 	}
 	return (struct landing){area, area_size};

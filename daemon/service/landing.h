@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct landing {
 	void *memory; /* NULL if there is none to be had. */
@@ -24,5 +25,7 @@ struct landing landing_open(void (*function)(void), size_t size, bool patient);
 /* Any thread. */
 bool landing_holds(const void *pointer);
 
-/* Whether no block has been taken since the one that holds this frame. Any thread. */
+/* For the first bytes of a frame that it holds: when their block was taken, and whether none has
+ * been since. Any thread. */
+uint64_t landing_taken_at(const void *pointer);
 bool landing_is_newest(const void *pointer);

@@ -126,7 +126,7 @@ static void admit(struct pipeline *pipeline, struct request *request)
 {
 	struct pipeline_state *state = &pipeline->state;
 	pipeline->largest_in = MAX(pipeline->largest_in, message_footprint(&request->message));
-	bool in_streak = streak_note(&pipeline->streak, &request->message);
+	bool in_streak = streak_note(&pipeline->streak, &request->message, request->admitted_at);
 	enum reject_reason reason;
 	struct error error;
 	if (admission_prepare(&pipeline->admission, request, &reason, &error) != 0)

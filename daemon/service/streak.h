@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "net/message.h"
 
@@ -12,8 +13,9 @@
 /* It starts zeroed. */
 struct streak {
 	unsigned length;
+	uint64_t last_read_at;
 };
 
-/* Call it for each message as it is read. True if this one and those before it, STREAK_MESSAGES in
- * all, each had a large frame and another already arriving behind it. */
-bool streak_note(struct streak *streak, const struct message *message);
+/* Call it for each message as it is read. True if STREAK_MESSAGES with a large frame have come
+ * without a gap, and yet another is already arriving. */
+bool streak_note(struct streak *streak, const struct message *message, uint64_t now);
