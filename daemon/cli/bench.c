@@ -34,23 +34,44 @@ static enum figure limit_of(const struct survey *survey, enum figure figure)
 	return limit;
 }
 
-static const char *bottleneck(const struct survey *survey)
+struct bottleneck {
+	enum figure stage;
+	const char *text;
+};
+
+static struct bottleneck find_bottleneck(const struct survey *survey)
 {
 	const double *rates = survey->rates;
 	bool on_gpu = rates[FIGURE_ENGINE] > 0;
 	double engine = on_gpu ? rates[FIGURE_ENGINE_PINNED] : rates[FIGURE_CPU];
+	size_t record = MAX(survey->workload.in_size, survey->workload.out_size);
 	/* Sharing the cores with the sockets, an engine up to twice as fast is still the limit. */
 	if (rates[FIGURE_END_TO_END] > 0 && engine > 2 * rates[FIGURE_END_TO_END])
-		return survey->message_records * survey->workload.in_size < SMALL_MESSAGE_BYTES
-			       ? "the number of messages: put more records in each"
-			       : "the sockets: use more connections, or shared memory";
+		return (struct bottleneck){
+			FIGURE_SOCKETS,
+			survey->message_records * record < SMALL_MESSAGE_BYTES
+				? "the number of messages: put more records in each"
+				: "the sockets: use more connections, or shared memory"};
 	if (!on_gpu)
-		return "the transform on the CPU: more cores or a GPU would help";
+		return (struct bottleneck){
+			FIGURE_CPU, "the transform on the CPU: more cores or a GPU would help"};
 	if (rates[FIGURE_KERNEL] < MIN(rates[FIGURE_UPLOAD], rates[FIGURE_DOWNLOAD]))
-		return "the kernel: the transform itself is what takes the time";
-	return rates[FIGURE_UPLOAD] < rates[FIGURE_DOWNLOAD]
-		       ? "the PCIe upload: only smaller records or another GPU would help"
-		       : "the PCIe download: only smaller results or another GPU would help";
+		return (struct bottleneck){
+			FIGURE_KERNEL, "the kernel: the transform itself is what takes the time"};
+	if (rates[FIGURE_UPLOAD] < rates[FIGURE_DOWNLOAD])
+		return (struct bottleneck){
+			FIGURE_UPLOAD,
+			"the PCIe upload: only smaller records or another GPU would help"};
+	return (struct bottleneck){
+		FIGURE_DOWNLOAD,
+		"the PCIe download: only smaller results or another GPU would help"};
+}
+
+/* JSON has no infinity, so 1 stands for anything worse. */
+static json_t *difference(const struct survey *survey)
+{
+	bool compared = survey->rates[FIGURE_ENGINE] > 0 || survey->rates[FIGURE_END_TO_END] > 0;
+	return compared ? json_real(MIN((double)survey->difference, 1)) : json_null();
 }
 
 static json_t *gain(double on_gpu, double on_cpu)
@@ -74,13 +95,14 @@ static json_t *make_report(const struct survey *survey)
 				json_pack("{sf ss?}", "records_per_second", rates[i], "limit",
 					  limit != NO_LIMIT ? figures[limit].key : NULL));
 	}
+	struct bottleneck bottleneck = find_bottleneck(survey);
 	json_t *report = json_pack(
-		"{so ss so sI sI so ss sf s{so so}}", "transform",
+		"{so ss so sI sI so s{ss ss} so s{so so}}", "transform",
 		json_text(engine_transform(engine)->name), "backend", engine_stats(engine)->backend,
 		"backend_detail", json_text(engine_stats(engine)->description), "message_records",
 		(json_int_t)survey->message_records, "producers", (json_int_t)survey->producers,
-		"stages", stages, "bottleneck", bottleneck(survey), "difference",
-		MIN((double)survey->difference, 1), "gpu", "sockets",
+		"stages", stages, "bottleneck", "stage", figures[bottleneck.stage].key, "text",
+		bottleneck.text, "difference", difference(survey), "gpu", "sockets",
 		gain(rates[FIGURE_END_TO_END], rates[FIGURE_END_TO_END_CPU]), "shared_memory",
 		gain(rates[FIGURE_ENGINE_PINNED], rates[FIGURE_CPU]));
 	const struct latency *latency = &survey->latency;
@@ -124,7 +146,7 @@ static void print_report(const struct survey *survey)
 		       MIN(survey->message_records, SURVEY_LATENCY_RECORDS),
 		       1e6 * survey->latency.p50, 1e6 * survey->latency.p90,
 		       1e6 * survey->latency.p99);
-	printf("The bottleneck is %s.\n", bottleneck(survey));
+	printf("The bottleneck is %s.\n", find_bottleneck(survey).text);
 	print_gain("Over sockets", rates[FIGURE_END_TO_END], rates[FIGURE_END_TO_END_CPU]);
 	print_gain("Through shared memory", rates[FIGURE_ENGINE_PINNED], rates[FIGURE_CPU]);
 	if (!stats->on_gpu)

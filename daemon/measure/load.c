@@ -32,7 +32,8 @@ struct party {
 
 static int queue_for(const struct load *load)
 {
-	return (int)MAX(2, MIN(QUEUE_BYTES / (load->count * load->in_size), 1000));
+	size_t bytes = load->count * MAX(load->in_size, load->out_size);
+	return (int)MAX(2, MIN(QUEUE_BYTES / bytes, 1000));
 }
 
 static int report(int rc, const struct structpipe_error *failure, struct error *error)

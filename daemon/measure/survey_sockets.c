@@ -38,6 +38,19 @@ static struct load plan_load(const struct survey *survey)
 	};
 }
 
+/* The sockets' limit is set by the larger side. A filter's results may be few, whatever their size.
+ */
+static struct load plan_bare_load(const struct survey *survey)
+{
+	struct load load = plan_load(survey);
+	if (load.out_size > load.in_size &&
+	    engine_transform(runner_engine(survey->runner))->form != TRANSFORM_FILTER) {
+		load.records = survey->workload.out;
+		load.in_size = load.out_size;
+	}
+	return load;
+}
+
 static void inspect(void *context, const void *results, size_t count)
 {
 	struct expectation *expected = context;
@@ -91,7 +104,7 @@ int survey_sockets(struct survey *survey, struct error *error)
 
 	survey->progress("bare sockets");
 	struct endpoints lanes = {0};
-	struct load load = plan_load(survey);
+	struct load load = plan_bare_load(survey);
 	int rc = endpoints_pick(&lanes, MIN(survey->producers, SETTINGS_MAX_ENDPOINTS), error);
 	if (rc == 0)
 		rc = load_rate(&load, &lanes, NULL, &survey->rates[FIGURE_SOCKETS], error);

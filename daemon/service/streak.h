@@ -1,4 +1,4 @@
-/* Tells a stream that saturates its connection from messages that someone is waiting for. */
+/* Tells a stream that saturates a fast connection from messages that someone is waiting for. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +13,10 @@
 /* It starts zeroed. */
 struct streak {
 	unsigned length;
+	int64_t lag;
 	uint64_t last_read_at;
 };
 
 /* Call it for each message as it is read. True if STREAK_MESSAGES with a large frame have come
- * without a gap, and yet another is already arriving. */
+ * fast and without a gap, and yet another is already arriving. */
 bool streak_note(struct streak *streak, const struct message *message, uint64_t now);

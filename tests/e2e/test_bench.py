@@ -22,7 +22,21 @@ def test_bench_measures_every_stage(backend):
     latency = report["latency_seconds"]
     assert 0 < latency["p50"] <= latency["p90"] <= latency["p99"]
     assert (report["backend"], report["difference"]) == (backend, 0)
+    assert report["bottleneck"]["stage"] in expected
+    assert report["bottleneck"]["text"].startswith("the ")
     assert "measuring a daemon" in result.stderr
+
+
+def test_bench_claims_no_agreement_when_it_compared_nothing():
+    result = run("bench", "--json", "--no-sockets", *BRIEF, "--set", "engine.backend=cpu")
+    report = json.loads(result.stdout)
+    assert (report["difference"], report["bottleneck"]["stage"]) == (None, "cpu")
+
+
+def test_bench_takes_results_that_are_larger_than_the_records():
+    result = run("bench", "--json", *BRIEF, "--set", "transform.name=mirror_pad")
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["difference"] == 0
 
 
 def test_bench_runs_beside_a_live_daemon_and_sends_it_nothing(start):

@@ -44,14 +44,15 @@ def test_a_random_layout_matches_a_plain_loop(serve, folder, transform_file, see
 @pytest.mark.gpu
 @pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("form", ["void", "bool", "element"])
-@pytest.mark.parametrize("size", [22, 128, 1024])
+@pytest.mark.parametrize("size", [22, 128, 1024, 30_001])
 def test_a_mapped_batch_of_several_windows(start, folder, transform_file, form, size):
     rng = np.random.default_rng(size)
     source, fill = make_source(rng, form, size, size)
     loop = PlainLoop(folder, form, source, fill)
-    settings = ["engine.backend=cuda", "engine.transfer=mapped", "engine.batch_size=4MiB"]
-    daemon = start(transform_file(source), "params.salt=5", *settings)
-    records, results = loop.make_case(rng, 3_500_000 // max(loop.in_size, loop.out_size), 5)
+    settings = ["engine.backend=cuda", "engine.transfer=mapped", "engine.streams=1"]
+    daemon = start(transform_file(source), "params.salt=5", "engine.batch_size=48MiB", *settings)
+    count = max(3_500_000 // max(loop.in_size, loop.out_size), 1100)
+    records, results = loop.make_case(rng, count, 5)
     assert daemon.roundtrip(records) == results, source
 
 

@@ -42,6 +42,18 @@ def test_messages_of_any_size_come_out_whole_and_in_order(serve, engine):
     assert daemon.settled(sum(counts))["out"] == sum(counts)
 
 
+def test_a_flood_of_large_messages_comes_out_to_its_end(serve):
+    """Long enough for engine.max_delay = auto to hold batches back, where there is a GPU."""
+    daemon = serve()
+    distinct = [particles(16_384, seed) for seed in range(7)]
+    expected = [kinematics(records) for records in distinct]
+    producer, consumer = daemon.producer(), daemon.consumer()
+    for i in range(200):
+        producer.send(distinct[i % 7], copy=False)
+    for i in range(200):
+        assert consumer.recv() == expected[i % 7], i
+
+
 def test_other_frames_come_out_untouched(serve):
     daemon = serve()
     records = particles(5)

@@ -201,18 +201,28 @@ static bool is_held_back(bool in_streak)
 	return engine_stats(engine)->batches_in_flight == 0;
 }
 
-Test(engine, auto_delay_holds_back_only_a_streak_and_not_for_good)
+/* A busy machine can outlast the delay, so it has many tries. */
+static void hold_one_back(void)
+{
+	while (!is_held_back(true)) {
+		cr_assert_lt(submitted, JOBS - 10);
+		await_jobs();
+	}
+}
+
+Test(engine, auto_delay_holds_a_streak_until_time_is_up_or_it_ends)
 {
 	settings.engine.max_delay = SETTING_AUTO_DURATION;
 	start(adds);
-	/* A busy machine can outlast the delay, so it has many tries. */
-	bool held = false;
-	while (!held && submitted < JOBS / 2) {
-		held = is_held_back(true);
-		await_jobs();
-	}
-	cr_assert(held);
+	hold_one_back();
+	await_jobs();
+
+	hold_one_back();
 	cr_assert_not(is_held_back(false));
+	await_jobs();
+
+	engine_hurry(engine);
+	cr_assert_not(is_held_back(true));
 	await_jobs();
 	check_results(0, submitted, 1);
 	close_cleanly(submitted);
