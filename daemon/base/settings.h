@@ -116,6 +116,7 @@ struct engine_settings {
 	size_t batch_size;
 	uint64_t max_delay; /* Or SETTING_AUTO_DURATION. */
 	size_t buffer;
+	bool verify;
 };
 
 struct shared_memory_settings {

@@ -80,6 +80,7 @@ const struct settings_key settings_keys[] = {
 	KEY(engine, max_delay, engine.max_delay, DURATION, "auto", .range = {0, 60 * NS_PER_S},
 	    .minus_one = "auto"),
 	KEY(engine, buffer, engine.buffer, SIZE, "48MiB", .range = {KIB, 64 * GIB}),
+	KEY(engine, verify, engine.verify, BOOL, "true"),
 
 	KEY(shared_memory, max_regions, shared_memory.max_regions, COUNT, "64", .range = {0, 4096}),
 	KEY(shared_memory, max_size, shared_memory.max_size, SIZE, "4GiB",
