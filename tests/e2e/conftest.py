@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 import zmq
 
-from harness import ROOT, Daemon, run
+from harness import BUILD, ROOT, Daemon, run
 
 # A shell starts background jobs with SIGINT ignored, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Keeps the tests' transforms out of the user's cache. No other variable takes precedence.
+os.environ["CACHE_DIRECTORY"] = str(BUILD / "test-cache")
 
 
 @functools.cache
