@@ -15,6 +15,16 @@ enum log_level {
 
 void log_set_level(enum log_level level);
 
+/* From now on no caller waits for the log's reader: a thread writes, and when too much is waiting
+ * for it, the oldest entries are lost. */
+void log_start_queue(void);
+
+/* Waits for the queue to empty, but for a second at most. exit does this too, and _exit does not. */
+void log_flush(void);
+
+/* Those that gave way in the queue, or whose write failed. */
+uint64_t log_lost_entries(void);
+
 /* Each line of the message gets the level as a prefix, in the journal's form when standard error
  * is the journal, and other control characters are escaped. Pass a peer's text through
  * text_escape first, so that it cannot start a line. */

@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "base/log.h"
 #include "cli/commands.h"
 #include "service/service.h"
 
@@ -7,6 +8,7 @@ static enum exit_status run(const struct cli *cli)
 {
 	/* Until the service handles it, a reload has nothing to add to starting. */
 	signal(SIGHUP, SIG_IGN);
+	log_start_queue();
 	struct error error;
 	struct transform *transform = NULL;
 	if (transform_load(&cli->settings.transform, &transform, &error) != 0)

@@ -89,6 +89,9 @@ static void print_status(json_t *status)
 	       printable(status, "backend_detail").text);
 	if (json_is_string(json_object_get(status, "fallback")))
 		printf("no GPU      %s\n", printable(status, "fallback").text);
+	if (json_get_number(status, "log_entries_lost") > 0)
+		printf("log         %.0f entries could not be written\n",
+		       json_get_number(status, "log_entries_lost"));
 	print_flow(status);
 	print_load(status);
 }

@@ -116,6 +116,7 @@ struct pool *pool_create(size_t threads, uint64_t guard_timeout)
 		if (code != 0) {
 			log_error("cannot start %zu worker threads: %s; lower engine.threads",
 				  threads, strerror(code));
+			log_flush();
 			_exit(EXIT_FAILURE);
 		}
 	}

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "build_config.h"
 
 /* A stage that is busy for less of the time than this is not what holds the stream back. */
@@ -136,6 +137,7 @@ json_t *status_create(const struct snapshot *now, const struct snapshot *earlier
 	json_object_set_new(status, "consumers", count(now->pipeline.consumers));
 	json_object_set_new(status, "reloads", count(now->reloads));
 	json_object_set_new(status, "reloads_refused", count(now->failed_reloads));
+	json_object_set_new(status, "log_entries_lost", count(log_lost_entries()));
 	json_object_set_new(status, "totals", totals(&now->pipeline.counters));
 	json_object_set_new(status, "queues", queues(now));
 	add_rates(status, now, earlier);
