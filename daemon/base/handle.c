@@ -49,14 +49,6 @@ uv_prepare_t *handle_prepare(uv_loop_t *loop, uv_prepare_cb callback, void *data
 	return prepare;
 }
 
-uv_signal_t *handle_signal(uv_loop_t *loop, int number, uv_signal_cb callback, void *data)
-{
-	uv_signal_t *signal = allocate(UV_SIGNAL, data);
-	REQUIRE(uv_signal_init(loop, signal) == 0);
-	REQUIRE(uv_signal_start(signal, callback, number) == 0);
-	return signal;
-}
-
 uint64_t handle_ms(uint64_t ns)
 {
 	return howmany(ns, NS_PER_MS);

@@ -9,10 +9,9 @@ uv_async_t *handle_async(uv_loop_t *loop, uv_async_cb callback, void *data);
 uv_idle_t *handle_idle(uv_loop_t *loop, void *data);
 uv_timer_t *handle_timer(uv_loop_t *loop, void *data);
 
-/* These three start at once. The poll is for reading, and must be closed before its descriptor. */
+/* These two start at once. The poll is for reading, and must be closed before its descriptor. */
 uv_poll_t *handle_poll(uv_loop_t *loop, int fd, uv_poll_cb callback, void *data);
 uv_prepare_t *handle_prepare(uv_loop_t *loop, uv_prepare_cb callback, void *data);
-uv_signal_t *handle_signal(uv_loop_t *loop, int number, uv_signal_cb callback, void *data);
 
 /* Nanoseconds as a timer's milliseconds, rounded up. */
 uint64_t handle_ms(uint64_t ns);

@@ -1,19 +1,21 @@
-#include <signal.h>
+#include <errno.h>
 
 #include "base/log.h"
 #include "cli/commands.h"
 #include "service/service.h"
+#include "service/signals.h"
 
 static enum exit_status run(const struct cli *cli)
 {
-	/* Until the service handles it, a reload has nothing to add to starting. */
-	signal(SIGHUP, SIG_IGN);
+	signals_init();
 	log_start_queue();
 	struct error error;
 	struct transform *transform = NULL;
-	if (transform_load(&cli->settings.transform, &transform, &error) != 0)
-		return cli_fail(STATUS_BAD_USAGE, &error);
-	int rc = service_run(&cli->source, &cli->settings, transform, &error);
+	int rc = transform_load(&cli->settings.transform, &transform, &error) == 0
+			 ? service_run(&cli->source, &cli->settings, transform, &error)
+			 : -EINVAL;
+	/* A start that failed because a signal stopped its compiler ends by that signal. */
+	signals_divert();
 	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);
 }
 

@@ -249,20 +249,27 @@ int control_create(uv_loop_t *loop, const struct settings *settings,
 	return 0;
 }
 
-void control_destroy(struct control *control)
+void control_stop_listening(struct control *control)
 {
-	if (control == NULL)
+	if (control == NULL || control->fd < 0)
 		return;
-	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
-		next = LIST_NEXT(client, link);
-		client_destroy(client);
-	}
 	handle_close(control->poll);
 	handle_close(control->retry);
 	if (control->path != NULL)
 		unlink(control->path);
-	if (control->fd >= 0)
-		close(control->fd);
+	close(control->fd);
+	control->fd = -1;
+}
+
+void control_destroy(struct control *control)
+{
+	if (control == NULL)
+		return;
+	control_stop_listening(control);
+	for (struct client *client = LIST_FIRST(&control->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, link);
+		client_destroy(client);
+	}
 	free(control->path);
 	free(control);
 }

@@ -24,6 +24,9 @@ struct control_handlers {
 int control_create(uv_loop_t *loop, const struct settings *settings,
 		   const struct control_handlers *handlers, struct control **created,
 		   struct error *error);
+
+/* Removes the socket's file, and leaves the connections open. Both accept NULL. */
+void control_stop_listening(struct control *control);
 void control_destroy(struct control *control);
 
 /* Absolute; valid as long as control is. */

@@ -20,6 +20,7 @@ service = declare_dependency(
       'reload.c',
       'request.c',
       'service.c',
+      'signals.c',
       'status.c',
       'streak.c',
     ),

@@ -12,18 +12,21 @@
 #include "base/clock.h"
 #include "base/handle.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "service/control.h"
 #include "service/drain.h"
 #include "service/http.h"
 #include "service/reload.h"
+#include "service/signals.h"
 #include "service/status.h"
+#include "transform/command.h"
 
 #define TICK_MS 250
 #define HISTORY 4 /* Ticks over which status gives its rates. */
 #define IDLE_TICKS_BEFORE_TRIM 40
-
-static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
+#define TICKS_BETWEEN_TRIMS 8
+/* How long the exit waits, once the drain is over, for the disk and for other threads' work. */
+#define DISK_PATIENCE_MS 5000
+#define WORK_PATIENCE_MS 500
 
 struct service {
 	uv_loop_t loop;
@@ -34,14 +37,17 @@ struct service {
 	struct control *control; /* Or NULL. */
 	struct http *http;       /* Or NULL. */
 	struct drain *drain;     /* NULL until it is stopping. */
-	uv_signal_t *signals[ARRAY_LENGTH(signal_numbers)];
-	uv_timer_t *ticker, *watchdog;
+	int signal_fd;
+	uv_poll_t *signals;
+	uv_timer_t *ticker, *watchdog, *exit_timer;
+	const char *awaited; /* What the exit is waiting for. */
+	uv_work_t trim;
 
 	struct snapshot history[HISTORY];
 	uint64_t ticks, idle_ticks;
 	uint64_t started_at, engine_moved_at;
 	uint64_t reloads, failed_reloads;
-	bool stopped, complete;
+	bool trimming, stopped, complete;
 };
 
 static const char *sickness(const struct service *service, uint64_t now)
@@ -95,6 +101,8 @@ static uint64_t request_reload(void *context)
 static void on_reloaded(void *context, uint64_t number, const char *failure)
 {
 	struct service *service = context;
+	if (service->stopped)
+		return;
 	if (failure == NULL) {
 		service->reloads++;
 		log_info("reloaded %s", engine_transform(service->engine)->name);
@@ -126,9 +134,12 @@ static void begin_drain(struct service *service)
 				     on_drained, service);
 }
 
-static void on_signal(uv_signal_t *signal, int number)
+static void on_signal(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
-	struct service *service = signal->data;
+	struct service *service = poll->data;
+	unsigned char number = 0;
+	if (read(service->signal_fd, &number, 1) != 1)
+		return;
 	if (number == SIGHUP)
 		request_reload(service);
 	else if (service->drain == NULL)
@@ -144,7 +155,21 @@ static void trim_memory(uv_work_t *work UNUSED)
 
 static void on_trimmed(uv_work_t *work, int status UNUSED)
 {
-	free(work);
+	struct service *service = work->data;
+	service->trimming = false;
+}
+
+/* malloc keeps what a burst needed, for the next one; a quiet daemon gives it back. It goes on doing
+ * so, because connections and reloads free memory without any message. */
+static void trim_if_idle(struct service *service, bool idle)
+{
+	service->idle_ticks = idle ? service->idle_ticks + 1 : 0;
+	if (service->idle_ticks < IDLE_TICKS_BEFORE_TRIM ||
+	    service->idle_ticks % TICKS_BETWEEN_TRIMS != 0 || service->trimming)
+		return;
+	service->trimming = true;
+	service->trim.data = service;
+	REQUIRE(uv_queue_work(&service->loop, &service->trim, trim_memory, on_trimmed) == 0);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -154,13 +179,9 @@ static void on_tick(uv_timer_t *timer)
 	const struct snapshot *last = &service->history[(service->ticks + HISTORY - 1) % HISTORY];
 	if (now.engine.batches_in_flight == 0 || now.engine.batches != last->engine.batches)
 		service->engine_moved_at = now.taken_at;
-	/* malloc keeps what a burst needed, for the next one; a quiet daemon gives it back. */
 	bool idle = now.pipeline.counters.messages_in == last->pipeline.counters.messages_in &&
 		    now.pipeline.held_messages == 0;
-	service->idle_ticks = idle ? service->idle_ticks + 1 : 0;
-	if (service->idle_ticks == IDLE_TICKS_BEFORE_TRIM)
-		uv_queue_work(&service->loop, memory_alloc(1, sizeof(uv_work_t)), trim_memory,
-			      on_trimmed);
+	trim_if_idle(service, idle);
 	service->history[service->ticks++ % HISTORY] = now;
 
 	pipeline_review(service->pipeline);
@@ -233,8 +254,8 @@ static int start(struct service *service, const struct settings_source *source,
 		loop, source, settings, service->engine, on_reloaded, service});
 
 	/* From here a signal must not kill: the sockets are about to accept records. */
-	for (size_t i = 0; i < ARRAY_LENGTH(signal_numbers); i++)
-		service->signals[i] = handle_signal(loop, signal_numbers[i], on_signal, service);
+	service->signal_fd = signals_divert();
+	service->signals = handle_poll(loop, service->signal_fd, on_signal, service);
 	if (settings->metrics_listen.value != NULL)
 		rc = http_create(loop, &settings->metrics_listen, take_snapshot, service,
 				 &service->http, error);
@@ -260,38 +281,77 @@ static int conclude(struct service *service, struct error *error)
 	uint64_t dropped = 0;
 	for (size_t i = 0; i < DROP_REASON_COUNT; i++)
 		dropped += counters.dropped[i];
+	uint64_t rejected = 0;
+	for (size_t i = 0; i < REJECT_REASON_COUNT; i++)
+		rejected += counters.rejected[i];
 	log_info("stopped: %" PRIu64 " records in, %" PRIu64 " out, %" PRIu64 " filtered, %" PRIu64
-		 " dropped",
-		 counters.records_in, counters.records_out, counters.records_filtered, dropped);
+		 " dropped; %" PRIu64 " of %" PRIu64 " messages rejected",
+		 counters.records_in, counters.records_out, counters.records_filtered, dropped,
+		 rejected, counters.messages_in);
 	return service->complete ? 0 : error_set(error, EIO, "exiting with records undelivered");
+}
+
+/* Leaves the control connections to the kernel, which closes them when no thread is left. */
+static void exit_now(bool complete)
+{
+	log_flush();
+	_exit(complete ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static void on_work_overdue(uv_timer_t *timer)
+{
+	struct service *service = timer->data;
+	log_write(service->complete ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR,
+		  "exiting%s without waiting for %s",
+		  service->complete ? "" : " with records undelivered,", service->awaited);
+	exit_now(service->complete);
+}
+
+static void on_disk_overdue(uv_timer_t *timer UNUSED)
+{
+	log_error("exiting with rejected payloads unwritten: rejects.directory is too slow");
+	exit_now(false);
+}
+
+/* The steps of finish wait by running the loop, so a timer can cut any of them short. */
+static void limit_wait(struct service *service, uv_timer_cb overdue, uint64_t ms)
+{
+	uv_update_time(&service->loop);
+	if (service->stopped)
+		uv_timer_start(service->exit_timer, overdue, ms, 0);
 }
 
 static void finish(struct service *service)
 {
-	/* A signal now finds nothing to do, and must not change the exit status. */
-	for (size_t i = 0; i < ARRAY_LENGTH(signal_numbers); i++) {
-		handle_close(service->signals[i]);
-		signal(signal_numbers[i], SIG_IGN);
-	}
+	handle_close(service->signals);
 	handle_close(service->ticker);
 	http_destroy(service->http);
-	if (service->pipeline != NULL)
+	control_stop_listening(service->control);
+	command_stop_all();
+	service->exit_timer = handle_timer(&service->loop, service);
+	if (service->pipeline != NULL) {
 		pipeline_close(service->pipeline);
-	bool gpu_failed = service->engine != NULL && engine_stats(service->engine)->gpu_failed;
+		limit_wait(service, on_disk_overdue, DISK_PATIENCE_MS);
+		pipeline_flush_rejects(service->pipeline);
+	}
+	/* Other threads may be stuck in the driver. */
+	if (service->engine != NULL && engine_stats(service->engine)->gpu_failed) {
+		log_error("exiting because the GPU failed");
+		exit_now(false);
+	}
+
+	service->awaited = "the transform";
+	limit_wait(service, on_work_overdue, WORK_PATIENCE_MS);
+	engine_stop(service->engine);
 	/* A client takes its control connection's end to mean that nothing will write its memory.
 	 */
-	if (gpu_failed)
-		pipeline_flush_rejects(service->pipeline);
-	else
-		engine_stop(service->engine);
 	control_destroy(service->control);
 	service->control = NULL;
-	/* Other threads may be stuck in the driver, and exit would wait for them. */
-	if (gpu_failed) {
-		log_error("exiting because the GPU failed");
-		_exit(EXIT_FAILURE);
-	}
+
+	service->awaited = "a reload";
+	limit_wait(service, on_work_overdue, WORK_PATIENCE_MS);
 	reloader_destroy(service->reloader);
+	handle_close(service->exit_timer);
 	drain_destroy(service->drain);
 	pipeline_destroy(service->pipeline);
 	handle_close(service->watchdog);

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,15 @@
 #include "transform/writer.h"
 
 #define MAX_OUTPUT (256 * KIB)
+
+struct child {
+	pid_t pid; /* Also that of its process group. */
+	LIST_ENTRY(child) link;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, child) children;
+static bool stopped;
 
 void command_add(struct command *command, const char *format, ...)
 {
@@ -143,8 +154,12 @@ int command_run(const struct command *command, const char *folder, uint64_t time
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return error_errno(error, "cannot run %s", name);
-	pid_t pid;
-	int code = spawn(command, folder, ends[1], &pid);
+	struct child child;
+	pthread_mutex_lock(&lock);
+	int code = stopped ? ECANCELED : spawn(command, folder, ends[1], &child.pid);
+	if (code == 0)
+		LIST_INSERT_HEAD(&children, &child, link);
+	pthread_mutex_unlock(&lock);
 	close(ends[1]);
 	if (code != 0) {
 		close(ends[0]);
@@ -157,10 +172,23 @@ int command_run(const struct command *command, const char *folder, uint64_t time
 	collect_output(ends[0], deadline, writer_open(&printed));
 	close(ends[0]);
 	char *text = writer_close(&printed);
-	int status = await_exit(name, pid, deadline, error);
+	int status = await_exit(name, child.pid, deadline, error);
+	pthread_mutex_lock(&lock);
+	LIST_REMOVE(&child, link);
+	pthread_mutex_unlock(&lock);
 	if (status < 0)
 		free(text);
 	else
 		*output = text;
 	return status;
+}
+
+void command_stop_all(void)
+{
+	pthread_mutex_lock(&lock);
+	stopped = true;
+	struct child *child = NULL;
+	LIST_FOREACH(child, &children, link)
+		kill(-child->pid, SIGKILL);
+	pthread_mutex_unlock(&lock);
 }

@@ -23,3 +23,7 @@ void command_finish(struct command *command);
  * to free, or a negative errno if it did not get as far as exiting. */
 int command_run(const struct command *command, const char *folder, uint64_t timeout_ns,
 		char **output, struct error *error);
+
+/* For a process that is about to end: kills the commands that are running, with their children, and
+ * makes later ones fail. */
+void command_stop_all(void);
