@@ -14,6 +14,8 @@
 
 #define MAX_THREADS 64 /* The bits of ZMQ_AFFINITY. */
 #define KEY_SIZE 32
+/* ZMQ_METADATA. zmq.h hides it as a draft, but every build of libzmq 4.3 honours it. */
+#define OPTION_METADATA 95
 
 static int copy_key(char copy[PORT_KEY_TEXT_SIZE], const char *key, const char *name,
 		    struct structpipe_error *error)
@@ -74,6 +76,19 @@ void port_context_finish(struct port_context *context)
 void port_set(struct port *port, int option, int value)
 {
 	zmq_setsockopt(port->socket, option, &value, sizeof(value));
+}
+
+int port_announce(void *socket, const char *text)
+{
+	if (text == NULL)
+		return 0;
+	char *property;
+	int size = asprintf(&property, PORT_ANNOUNCEMENT ":%s", text);
+	if (size < 0)
+		return -ENOMEM;
+	int rc = zmq_setsockopt(socket, OPTION_METADATA, property, (size_t)size) == 0 ? 0 : -errno;
+	free(property);
+	return rc;
 }
 
 static bool open_monitor(struct port *port, struct port_context *context, int events)

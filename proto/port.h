@@ -7,6 +7,7 @@
 #include "proto/structpipe.h"
 
 #define PORT_KEY_TEXT_SIZE 41
+#define PORT_ANNOUNCEMENT "X-Structpipe" /* The name of a ZMTP property. */
 
 /* What the sockets of one producer, consumer or client share. It starts zeroed. */
 struct port_context {
@@ -53,6 +54,10 @@ int port_open(struct port *port, struct port_context *context, int type, int que
 void port_close(struct port *port);
 
 void port_set(struct port *port, int option, int value);
+
+/* Has a socket give text to each peer in the handshake, unless text is NULL. It must come before
+ * the socket binds or connects. 0 or a negative errno. */
+int port_announce(void *socket, const char *text);
 
 /* index, among the context's endpoints, chooses the I/O thread. */
 int port_connect(struct port *port, const struct port_context *context, const char *endpoint,

@@ -4,6 +4,7 @@
 
 #include "base/cores.h"
 #include "net/zmq_util.h"
+#include "proto/port.h"
 
 /* Beyond these, more threads stopped adding throughput. */
 #define MAX_AUTO_INPUT_THREADS 8
@@ -63,7 +64,7 @@ static int open_channel(struct network *network, struct channel *channel,
 }
 
 int network_init(struct network *network, uv_loop_t *loop, const struct settings *settings,
-		 struct error *error)
+		 const struct announcements *announcements, struct error *error)
 {
 	const struct socket_settings *input = &settings->input.socket;
 	const struct socket_settings *output = &settings->output.socket;
@@ -85,12 +86,14 @@ int network_init(struct network *network, uv_loop_t *loop, const struct settings
 	if (!router) {
 		channel_init(&network->output, loop, network->context, "output", output->kind);
 		configure_output(network->output.socket, &settings->output);
+		REQUIRE(port_announce(network->output.socket, announcements->output) == 0);
 		int rc = open_channel(network, &network->output, output, outs, error);
 		if (rc != 0)
 			return rc;
 	}
 	channel_init(&network->input, loop, network->context, "input", input->kind);
 	configure_input(network->input.socket, &settings->input);
+	REQUIRE(port_announce(network->input.socket, announcements->input) == 0);
 	return open_channel(network, &network->input, input, ins, error);
 }
 

@@ -11,9 +11,14 @@ struct network {
 	struct channel *results; /* Where results go: one of the two. */
 };
 
+/* What each socket tells its peers of the records, or NULL for nothing. */
+struct announcements {
+	char *input, *output;
+};
+
 /* Opens every endpoint. Finish it on failure too. */
 int network_init(struct network *network, uv_loop_t *loop, const struct settings *settings,
-		 struct error *error);
+		 const struct announcements *announcements, struct error *error);
 
 /* Closes the sockets, discarding what they hold, and keeps the channels' peers. Afterwards libzmq
  * holds none of our buffers. */

@@ -40,14 +40,21 @@ int admission_check_settings(const struct input_settings *settings,
 			 text_size(settings->max_message).text);
 }
 
-void admission_init(struct admission *admission)
+void admission_init(struct admission *admission, const struct settings *settings)
 {
+	admission->settings = &settings->input;
 	const struct transform *transform = engine_transform(admission->engine);
 	admission->in_fingerprint = layout_fingerprint(transform->in_layout);
 	admission->out_fingerprint = layout_fingerprint(transform->out_layout);
 	uint64_t instance = 0;
 	REQUIRE(getentropy(&instance, sizeof(instance)) == 0);
 	snprintf(admission->instance, sizeof(admission->instance), "%016" PRIx64, instance);
+}
+
+void admission_finish(struct admission *admission)
+{
+	free(admission->announcements.input);
+	free(admission->announcements.output);
 }
 
 static int allocate_result(struct attempt *attempt, size_t size)

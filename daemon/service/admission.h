@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "net/network.h"
 #include "service/counters.h"
 #include "service/regions.h"
 #include "service/request.h"
@@ -17,6 +18,7 @@ struct admission {
 	struct regions *regions;
 	void *landing; /* The landing area, if it is pinned. */
 	uint64_t in_fingerprint, out_fingerprint;
+	struct announcements announcements;
 	char instance[17];        /* Names this run of the daemon. */
 	const char *control_path; /* Or NULL. */
 };
@@ -28,8 +30,9 @@ bool admission_takes_params(const struct input_settings *settings);
 int admission_check_settings(const struct input_settings *settings,
 			     const struct transform *transform, struct error *error);
 
-/* Fills in the fingerprints and the instance, once the caller has set the pointers. */
-void admission_init(struct admission *admission);
+/* Fills in the rest, once the caller has set the pointers. */
+void admission_init(struct admission *admission, const struct settings *settings);
+void admission_finish(struct admission *admission);
 
 /* Gives the request a job and a result buffer. On failure the job is empty. */
 int admission_prepare(const struct admission *admission, struct request *request,

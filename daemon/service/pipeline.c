@@ -232,12 +232,11 @@ int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct tra
 		rc = admission_check_settings(&settings->input, transform, error);
 	if (rc == 0) {
 		pipeline->admission = (struct admission){
-			.settings = &settings->input,
 			.engine = pipeline->engine,
 			.buffers = pipeline->buffers,
 			.regions = regions_create(loop, pipeline->engine, &settings->shared_memory),
 		};
-		admission_init(&pipeline->admission);
+		admission_init(&pipeline->admission, settings);
 		pin_landing_area(pipeline);
 	}
 	if (rc == 0 && settings->rejects_directory.value != NULL)
@@ -251,7 +250,8 @@ int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct tra
 
 int pipeline_open(struct pipeline *pipeline, struct error *error)
 {
-	int rc = network_init(&pipeline->network, pipeline->loop, pipeline->settings, error);
+	int rc = network_init(&pipeline->network, pipeline->loop, pipeline->settings,
+			      &pipeline->admission.announcements, error);
 	if (rc != 0)
 		return rc;
 	pipeline->delivery = (struct delivery_queue){
@@ -307,6 +307,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 	if (pipeline->admission.landing != NULL)
 		engine_unpin(pipeline->engine, pipeline->admission.landing);
 	regions_destroy(pipeline->admission.regions);
+	admission_finish(&pipeline->admission);
 	engine_destroy(pipeline->engine);
 	delivery_finish(&pipeline->delivery);
 	network_finish(&pipeline->network);
