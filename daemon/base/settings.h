@@ -78,6 +78,7 @@ struct input_settings {
 	size_t max_message;
 	size_t client_buffer;
 	size_t pinned_buffer;
+	uint64_t heartbeat; /* 0 for none. */
 	int payload_frame; /* Or SETTING_LAST_FRAME. */
 	int params_frame;  /* Or SETTING_NO_FRAME. */
 };

@@ -46,6 +46,7 @@ const struct settings_key settings_keys[] = {
 	KEY(input, subscribe, input.subscribe, TEXT, NULL, .repeats = true),
 	KEY(input, max_message, input.max_message, SIZE, "64MiB", .range = {1, GIB}),
 	KEY(input, client_buffer, input.client_buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB}),
+	KEY(input, heartbeat, input.heartbeat, DURATION, "0s", .range = {0, DAY}),
 	KEY(input, pinned_buffer, input.pinned_buffer, SIZE, "64MiB", .range = {0, 4 * GIB}),
 	KEY(input, payload_frame, input.payload_frame, COUNT, "last", .range = {0, LAST_FRAME},
 	    .minus_one = "last"),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cores.h"
+#include "base/handle.h"
 #include "net/zmq_util.h"
 #include "proto/port.h"
 
@@ -24,6 +25,9 @@ static void limit_frames(void *socket, int64_t bytes)
 
 static void configure_input(void *socket, const struct input_settings *input)
 {
+	zmq_util_set(socket, ZMQ_HEARTBEAT_IVL, (int)handle_ms(input->heartbeat));
+	/* An answer would wait behind the producer's messages, so none is expected. */
+	zmq_util_set(socket, ZMQ_HEARTBEAT_TIMEOUT, 0);
 	zmq_util_set(socket, ZMQ_RCVHWM, input->socket.queue);
 	/* Only a backstop: libzmq enforces it by dropping the connection and all that it holds. */
 	limit_frames(socket, (int64_t)MAX(4 * input->max_message, GIB));
