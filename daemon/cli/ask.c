@@ -17,13 +17,17 @@ static int exchange(int fd, const char *command, uint64_t timeout, json_t **repl
 {
 	char request[64];
 	int length = snprintf(request, sizeof(request), "{\"command\":\"%s\"}", command);
-	if (send(fd, request, (size_t)length, MSG_NOSIGNAL) < 0)
+	/* A daemon with no room for us says so and hangs up, whether or not the request has come.
+	 */
+	if (send(fd, request, (size_t)length, MSG_NOSIGNAL) < 0 && errno != EPIPE)
 		return error_errno(error, "cannot reach the daemon");
 	if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(timeout / NS_PER_MS)) <= 0)
 		return error_set(error, ETIMEDOUT, "the daemon did not answer within %g s",
 				 clock_seconds(timeout));
 	char *packet = memory_alloc(1, CONTROL_MAX_REPLY);
 	ssize_t size = recv(fd, packet, CONTROL_MAX_REPLY, 0);
+	if (size < 0 && errno == ECONNRESET)
+		size = recv(fd, packet, CONTROL_MAX_REPLY, 0);
 	*reply = size > 0 ? json_loadb(packet, (size_t)size, 0, NULL) : NULL;
 	free(packet);
 	return *reply ? 0 : error_set(error, ECONNRESET, "the daemon went away without an answer");

@@ -17,9 +17,9 @@
 #include "base/socket_path.h"
 #include "service/control_path.h"
 #include "service/control_request.h"
+#include "service/listener.h"
 
 #define MAX_CLIENTS 256
-#define ACCEPT_RETRY_MS 100
 
 struct client {
 	struct control *control;
@@ -33,9 +33,7 @@ struct control {
 	uv_loop_t *loop;
 	struct control_handlers handlers;
 	char *path; /* Set once the file is ours to remove. */
-	int fd;
-	uv_poll_t *poll;
-	uv_timer_t *retry;
+	struct listener *listener;
 	LIST_HEAD(, client) clients;
 	size_t client_count;
 	struct log_limit refusal_log;
@@ -169,18 +167,9 @@ void control_reloaded(struct control *control, uint64_t number, const char *fail
 	}
 }
 
-static void on_retry(uv_timer_t *timer);
-
-static void on_connection(uv_poll_t *poll, int status UNUSED, int events UNUSED)
+static void on_accepted(void *context, int fd)
 {
-	struct control *control = poll->data;
-	int fd = accept4(control->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	if (fd < 0) {
-		/* Out of descriptors, the listener stays readable and would spin the loop. */
-		uv_poll_stop(poll);
-		uv_timer_start(control->retry, on_retry, ACCEPT_RETRY_MS, 0);
-		return;
-	}
+	struct control *control = context;
 	if (control->client_count == MAX_CLIENTS) {
 		send_outcome(fd, "too many control connections are open");
 		close(fd);
@@ -193,13 +182,8 @@ static void on_connection(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 	control->client_count++;
 }
 
-static void on_retry(uv_timer_t *timer)
-{
-	struct control *control = timer->data;
-	uv_poll_start(control->poll, UV_READABLE, on_connection);
-}
-
-static int listen_at(struct control *control, const char *path, struct error *error)
+/* *fd is the caller's to close, on failure too. */
+static int listen_at(struct control *control, const char *path, int *fd, struct error *error)
 {
 	struct sockaddr_un address;
 	int rc = socket_path_address(path, &address, error);
@@ -207,14 +191,14 @@ static int listen_at(struct control *control, const char *path, struct error *er
 		rc = socket_path_clear(path, error);
 	if (rc != 0)
 		return rc;
-	control->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (control->fd < 0 || bind(control->fd, (struct sockaddr *)&address, sizeof(address)) != 0)
+	*fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, sizeof(address)) != 0)
 		return error_errno(error, "cannot bind %s", path);
 	char *folder = get_current_dir_name();
 	control->path = file_resolve(folder, path);
 	free(folder);
 	/* Nobody can connect before listen, so the mode is in place in time. */
-	if (chmod(path, 0660) != 0 || listen(control->fd, SOMAXCONN) != 0)
+	if (chmod(path, 0660) != 0 || listen(*fd, SOMAXCONN) != 0)
 		return error_errno(error, "cannot listen on %s", path);
 	return 0;
 }
@@ -224,11 +208,12 @@ int control_create(uv_loop_t *loop, const struct settings *settings,
 		   struct error *error)
 {
 	struct control *control = memory_alloc(1, sizeof(*control));
-	*control = (struct control){.loop = loop, .handlers = *handlers, .fd = -1};
+	*control = (struct control){.loop = loop, .handlers = *handlers};
+	int fd = -1;
 	char *path = NULL;
 	int rc = control_path_for_server(settings, &path, error);
 	if (rc == 0)
-		rc = listen_at(control, path, error);
+		rc = listen_at(control, path, &fd, error);
 	free(path);
 	if (rc != 0) {
 		const struct socket_settings *input = &settings->input.socket;
@@ -240,10 +225,12 @@ int control_create(uv_loop_t *loop, const struct settings *settings,
 			error_prefix(error, "%s: a daemon for %s is already running",
 				     endpoint->origin, endpoint->value);
 		control_destroy(control);
+		if (fd >= 0)
+			close(fd);
 		return rc;
 	}
-	control->poll = handle_poll(loop, control->fd, on_connection, control);
-	control->retry = handle_timer(loop, control);
+	control->listener = listener_create(
+		loop, fd, &(struct listener_config){"control", NULL, on_accepted, control});
 	log_info("control: %s", control->path);
 	*created = control;
 	return 0;
@@ -251,14 +238,12 @@ int control_create(uv_loop_t *loop, const struct settings *settings,
 
 void control_stop_listening(struct control *control)
 {
-	if (control == NULL || control->fd < 0)
+	if (control == NULL || control->path == NULL)
 		return;
-	handle_close(control->poll);
-	handle_close(control->retry);
-	if (control->path != NULL)
-		unlink(control->path);
-	close(control->fd);
-	control->fd = -1;
+	unlink(control->path);
+	free(control->path);
+	control->path = NULL;
+	listener_destroy(control->listener);
 }
 
 void control_destroy(struct control *control)
@@ -270,6 +255,5 @@ void control_destroy(struct control *control)
 		next = LIST_NEXT(client, link);
 		client_destroy(client);
 	}
-	free(control->path);
 	free(control);
 }

@@ -29,7 +29,7 @@ int control_create(uv_loop_t *loop, const struct settings *settings,
 void control_stop_listening(struct control *control);
 void control_destroy(struct control *control);
 
-/* Absolute; valid as long as control is. */
+/* Absolute; valid until it stops listening. */
 const char *control_socket_path(const struct control *control);
 
 /* Answers those who wait for that reload. failure is NULL or the cause. Accepts a NULL control. */

@@ -5,19 +5,33 @@
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/settings_value.h"
+#include "service/listener.h"
 #include "service/metrics.h"
 
 #define MAX_CONNECTIONS 64U
 #define IDLE_SECONDS 10U
+#define GIVE_WAY_NS (500 * NS_PER_MS)
+
+struct connection {
+	int fd;
+	uint64_t opened_at;
+	TAILQ_ENTRY(connection) link;
+};
 
 struct http {
+	/* The library's own accepting spins without descriptors, and stays off after its limit. */
+	struct listener *listener;
 	struct MHD_Daemon *server;
+	TAILQ_HEAD(, connection) connections; /* The oldest first. */
+	size_t connection_count;
 	uv_poll_t *poll;
 	uv_timer_t *timer;
 	snapshot_fn *snapshot;
@@ -84,6 +98,47 @@ static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 	on_timer(http->timer);
 }
 
+static void on_connection_event(void *context, struct MHD_Connection *theirs, void **slot,
+				enum MHD_ConnectionNotificationCode event)
+{
+	struct http *http = context;
+	struct connection *connection = *slot;
+	if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+		*slot = connection = memory_alloc(1, sizeof(*connection));
+		connection->fd = MHD_get_connection_info(theirs, MHD_CONNECTION_INFO_CONNECTION_FD)
+					 ->connect_fd;
+		connection->opened_at = clock_now();
+		TAILQ_INSERT_TAIL(&http->connections, connection, link);
+		http->connection_count++;
+	} else {
+		TAILQ_REMOVE(&http->connections, connection, link);
+		http->connection_count--;
+		free(connection);
+	}
+}
+
+/* A connection serves one request, so an old one is stuck, and must not keep a health check out. */
+static bool make_room(void *context)
+{
+	struct http *http = context;
+	const struct connection *oldest = TAILQ_FIRST(&http->connections);
+	if (http->connection_count >= MAX_CONNECTIONS &&
+	    clock_now() - oldest->opened_at > GIVE_WAY_NS) {
+		shutdown(oldest->fd, SHUT_RDWR);
+		on_timer(http->timer);
+	}
+	return http->connection_count < MAX_CONNECTIONS;
+}
+
+static void on_accepted(void *context, int fd)
+{
+	struct http *http = context;
+	/* The library insists on the client's address, which nothing here uses. */
+	const struct sockaddr nobody = {.sa_family = AF_UNSPEC};
+	MHD_add_connection(http->server, fd, &nobody, sizeof(nobody));
+	on_timer(http->timer);
+}
+
 /* "HOST:PORT", "[IPV6]:PORT", or a port alone for loopback. */
 static int resolve(const struct setting_text *listen, struct addrinfo **found, struct error *error)
 {
@@ -137,7 +192,7 @@ static void announce(int fd)
 			    host);
 }
 
-/* Returns the descriptor. The socket is ours so that a failure has a cause to show. */
+/* Returns the descriptor. */
 static int open_listener(const struct setting_text *listen_at, struct error *error)
 {
 	struct addrinfo *found = NULL;
@@ -165,18 +220,21 @@ int http_create(uv_loop_t *loop, const struct setting_text *listen, snapshot_fn 
 	announce(fd);
 	struct http *http = memory_alloc(1, sizeof(*http));
 	*http = (struct http){.snapshot = snapshot, .context = context};
-	http->server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, http,
-					MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
-					MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+	TAILQ_INIT(&http->connections);
+	http->server = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
+					on_request, http, MHD_OPTION_NOTIFY_CONNECTION,
+					on_connection_event, http, MHD_OPTION_CONNECTION_TIMEOUT,
 					IDLE_SECONDS, MHD_OPTION_END);
 	if (http->server == NULL) {
+		close(fd);
 		free(http);
 		return error_set(error, EIO, "cannot start the metrics server");
 	}
 	int epoll = MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 	http->poll = handle_poll(loop, epoll, on_readable, http);
 	http->timer = handle_timer(loop, http);
-	on_timer(http->timer);
+	http->listener = listener_create(
+		loop, fd, &(struct listener_config){"metrics", make_room, on_accepted, http});
 	*created = http;
 	return 0;
 }
@@ -185,6 +243,7 @@ void http_destroy(struct http *http)
 {
 	if (http == NULL)
 		return;
+	listener_destroy(http->listener);
 	handle_close(http->poll);
 	handle_close(http->timer);
 	MHD_stop_daemon(http->server);

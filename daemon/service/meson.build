@@ -12,6 +12,7 @@ service = declare_dependency(
       'drain.c',
       'http.c',
       'landing.c',
+      'listener.c',
       'metrics.c',
       'own_frames.c',
       'pipeline.c',
