@@ -21,10 +21,19 @@
 
 #define MAX_CLIENTS 256
 
+/* The answer to detach and the end of the connection both tell a client that its memory is its own
+ * again. So they wait until it is unmapped, and meanwhile the connection is not read. */
+enum client_state {
+	CLIENT_READING,
+	CLIENT_DETACHING,
+	CLIENT_LEAVING
+};
+
 struct client {
 	struct control *control;
 	int fd;
 	uv_poll_t *poll;
+	enum client_state state;
 	uint64_t awaited_reload; /* Or 0. */
 	LIST_ENTRY(client) link;
 };
@@ -79,6 +88,40 @@ static void on_attached(void *owner, const uint8_t *token, const char *failure)
 					 client->control->handlers.instance));
 }
 
+static void on_client_readable(uv_poll_t *poll, int status, int events);
+
+static void on_unmapped(void *owner)
+{
+	struct client *client = owner;
+	if (regions_detaching(client->control->handlers.regions, client))
+		return;
+	if (client->state == CLIENT_LEAVING) {
+		client_destroy(client);
+	} else if (client->state == CLIENT_DETACHING) {
+		send_outcome(client->fd, NULL);
+		client->state = CLIENT_READING;
+		uv_poll_start(client->poll, UV_READABLE, on_client_readable);
+	}
+}
+
+static const struct region_callbacks region_callbacks = {on_attached, on_unmapped};
+
+static void await_unmapping(struct client *client, enum client_state state)
+{
+	client->state = state;
+	uv_poll_stop(client->poll);
+}
+
+static void client_leave(struct client *client)
+{
+	struct regions *regions = client->control->handlers.regions;
+	regions_detach_all(regions, client);
+	if (regions_detaching(regions, client))
+		await_unmapping(client, CLIENT_LEAVING);
+	else
+		client_destroy(client);
+}
+
 /* Takes *fd if the request has a use for it. */
 static void serve(struct client *client, const struct control_request *request, int *fd)
 {
@@ -97,7 +140,8 @@ static void serve(struct client *client, const struct control_request *request, 
 	case CONTROL_ATTACH:
 		if (*fd < 0)
 			on_attached(client, NULL, "attach needs a memfd, sent as SCM_RIGHTS");
-		else if (regions_attach(handlers->regions, *fd, client, on_attached, &error) != 0)
+		else if (regions_attach(handlers->regions, *fd, client, &region_callbacks,
+					&error) != 0)
 			on_attached(client, NULL, error.text);
 		*fd = -1;
 		break;
@@ -105,7 +149,7 @@ static void serve(struct client *client, const struct control_request *request, 
 		if (regions_detach(handlers->regions, request->token, client, &error) != 0)
 			send_outcome(client->fd, error.text);
 		else
-			send_outcome(client->fd, NULL);
+			await_unmapping(client, CLIENT_DETACHING);
 		break;
 	}
 }
@@ -140,7 +184,7 @@ static void on_client_readable(uv_poll_t *poll, int status, int events UNUSED)
 	struct control_request request;
 	struct error error;
 	if (status != 0 || size <= 0)
-		client_destroy(client);
+		client_leave(client);
 	else if (control_request_parse(packet, (size_t)size, &request, &error) == 0)
 		serve(client, &request, &fd);
 	else

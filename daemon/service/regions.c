@@ -15,14 +15,14 @@
 #include "base/text.h"
 
 struct region {
-	struct table_entry entry; /* Listed while it is mapped and has an owner. */
+	struct table_entry entry; /* Listed while it is mapped and not detached. */
 	uint8_t token[WIRE_TOKEN_SIZE];
 	struct regions *regions;
-	void *owner; /* NULL once that has let go. */
-	region_attached_fn *attached;
-	LIST_ENTRY(region) owned;
-	size_t users; /* The owner, the mapping under way, and each span. */
-	bool listed;
+	void *owner; /* NULL once that is forgotten. */
+	const struct region_callbacks *callbacks;
+	LIST_ENTRY(region) link;
+	size_t users; /* The owner until it detaches, the mapping under way, and each span. */
+	bool listed, detached;
 
 	uv_work_t work;
 	int fd;
@@ -38,9 +38,8 @@ struct regions {
 	struct engine *engine;
 	const struct shared_memory_settings *settings;
 	struct table tokens;
-	LIST_HEAD(, region) owned;
+	LIST_HEAD(, region) alive; /* Those being unmapped too. */
 	struct region_totals totals;
-	size_t alive; /* Those being unmapped too. */
 };
 
 struct regions *regions_create(uv_loop_t *loop, struct engine *engine,
@@ -55,8 +54,7 @@ void regions_destroy(struct regions *regions)
 {
 	if (regions == NULL)
 		return;
-	REQUIRE(LIST_EMPTY(&regions->owned));
-	while (regions->alive > 0)
+	while (!LIST_EMPTY(&regions->alive))
 		uv_run(regions->loop, UV_RUN_ONCE);
 	table_finish(&regions->tokens, NULL);
 	free(regions);
@@ -74,7 +72,9 @@ static void unmap(uv_work_t *work)
 static void on_unmapped(uv_work_t *work, int status UNUSED)
 {
 	struct region *region = work->data;
-	region->regions->alive--;
+	LIST_REMOVE(region, link);
+	if (region->owner != NULL)
+		region->callbacks->unmapped(region->owner);
 	free(region->failure);
 	free(region);
 }
@@ -89,12 +89,13 @@ static void release(struct region *region)
 	REQUIRE(uv_queue_work(regions->loop, &region->work, unmap, on_unmapped) == 0);
 }
 
-static void disown(struct region *region)
+static void detach(struct region *region)
 {
+	if (region->detached)
+		return;
 	if (region->listed)
 		table_remove(&region->regions->tokens, &region->entry);
-	LIST_REMOVE(region, owned);
-	region->owner = NULL;
+	region->detached = true;
 	release(region);
 }
 
@@ -120,14 +121,13 @@ static void map(uv_work_t *work)
 static void on_mapped(uv_work_t *work, int status UNUSED)
 {
 	struct region *region = work->data;
-	void *owner = region->owner;
-	if (owner != NULL && region->memory != NULL) {
+	if (!region->detached && region->memory != NULL) {
 		table_insert(&region->regions->tokens, &region->entry);
 		region->listed = true;
-		region->attached(owner, region->token, NULL);
-	} else if (owner != NULL) {
-		disown(region);
-		region->attached(owner, NULL, region->failure);
+		region->callbacks->attached(region->owner, region->token, NULL);
+	} else if (!region->detached) {
+		detach(region);
+		region->callbacks->attached(region->owner, NULL, region->failure);
 	}
 	release(region);
 }
@@ -156,8 +156,8 @@ static int check_file(const struct regions *regions, int fd, struct stat *file, 
 	return 0;
 }
 
-int regions_attach(struct regions *regions, int fd, void *owner, region_attached_fn *attached,
-		   struct error *error)
+int regions_attach(struct regions *regions, int fd, void *owner,
+		   const struct region_callbacks *callbacks, struct error *error)
 {
 	struct stat file;
 	int rc = check_file(regions, fd, &file, error);
@@ -170,7 +170,7 @@ int regions_attach(struct regions *regions, int fd, void *owner, region_attached
 		.entry = {.key = region->token, .key_size = sizeof(region->token)},
 		.regions = regions,
 		.owner = owner,
-		.attached = attached,
+		.callbacks = callbacks,
 		.users = 2,
 		.work.data = region,
 		.fd = fd,
@@ -179,10 +179,9 @@ int regions_attach(struct regions *regions, int fd, void *owner, region_attached
 		.size = (size_t)file.st_size,
 	};
 	REQUIRE(getentropy(region->token, sizeof(region->token)) == 0);
-	LIST_INSERT_HEAD(&regions->owned, region, owned);
+	LIST_INSERT_HEAD(&regions->alive, region, link);
 	regions->totals.count++;
 	regions->totals.bytes += region->size;
-	regions->alive++;
 	REQUIRE(uv_queue_work(regions->loop, &region->work, map, on_mapped) == 0);
 	return 0;
 }
@@ -206,16 +205,36 @@ int regions_detach(struct regions *regions, const uint8_t token[WIRE_TOKEN_SIZE]
 		return -ENOENT;
 	if (region->owner != owner)
 		return error_set(error, EPERM, "that region was attached on another connection");
-	disown(region);
+	detach(region);
 	return 0;
+}
+
+void regions_detach_all(struct regions *regions, const void *owner)
+{
+	struct region *region = NULL;
+	LIST_FOREACH(region, &regions->alive, link) {
+		if (region->owner == owner)
+			detach(region);
+	}
+}
+
+bool regions_detaching(const struct regions *regions, const void *owner)
+{
+	const struct region *region = NULL;
+	LIST_FOREACH(region, &regions->alive, link) {
+		if (region->owner == owner && region->detached)
+			return true;
+	}
+	return false;
 }
 
 void regions_forget_owner(struct regions *regions, const void *owner)
 {
-	for (struct region *region = LIST_FIRST(&regions->owned), *next; region; region = next) {
-		next = LIST_NEXT(region, owned);
+	regions_detach_all(regions, owner);
+	struct region *region = NULL;
+	LIST_FOREACH(region, &regions->alive, link) {
 		if (region->owner == owner)
-			disown(region);
+			region->owner = NULL;
 	}
 }
 

@@ -25,20 +25,33 @@ struct region_span {
 	size_t offset, size;
 };
 
-/* Gets the token, or NULL and the cause. */
-typedef void region_attached_fn(void *owner, const uint8_t *token, const char *failure);
+/* These run later, never inside a call below, and not once the owner is forgotten. */
+struct region_callbacks {
+	/* Gets the token, or NULL and the cause. */
+	void (*attached)(void *owner, const uint8_t *token, const char *failure);
+	/* A detached region is unmapped, so nothing will read or write it again. */
+	void (*unmapped)(void *owner);
+};
 
 struct regions *regions_create(uv_loop_t *loop, struct engine *engine,
 			       const struct shared_memory_settings *settings);
 
-/* Every owner has gone and every span is released. Runs the loop until all is unmapped. */
+/* Every owner is forgotten and every span is released. Runs the loop until all is unmapped. */
 void regions_destroy(struct regions *regions);
 
-/* Takes fd, even on failure. On 0, attached runs later, unless the owner has gone by then. */
-int regions_attach(struct regions *regions, int fd, void *owner, region_attached_fn *attached,
-		   struct error *error);
+/* Takes fd, even on failure. On 0, attached follows, unless the region is detached first. */
+int regions_attach(struct regions *regions, int fd, void *owner,
+		   const struct region_callbacks *callbacks, struct error *error);
+
+/* The token stops working at once. The region stays mapped for the spans that are in use. */
 int regions_detach(struct regions *regions, const uint8_t token[WIRE_TOKEN_SIZE], const void *owner,
 		   struct error *error);
+void regions_detach_all(struct regions *regions, const void *owner);
+
+/* Whether a region that the owner has detached is still mapped. */
+bool regions_detaching(const struct regions *regions, const void *owner);
+
+/* Detaches them all, and stops the callbacks. */
 void regions_forget_owner(struct regions *regions, const void *owner);
 
 struct region_totals regions_totals(const struct regions *regions);
