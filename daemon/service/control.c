@@ -122,6 +122,15 @@ static void client_leave(struct client *client)
 		client_destroy(client);
 }
 
+static json_t *override_digests(const struct settings_source *source)
+{
+	json_t *digests = json_array();
+	for (size_t i = 0; i < source->override_count; i++)
+		json_array_append_new(digests,
+				      json_integer(control_override_digest(source->overrides[i])));
+	return digests;
+}
+
 /* Takes *fd if the request has a use for it. */
 static void serve(struct client *client, const struct control_request *request, int *fd)
 {
@@ -129,8 +138,10 @@ static void serve(struct client *client, const struct control_request *request, 
 	const struct control_handlers *handlers = &client->control->handlers;
 	switch (request->command) {
 	case CONTROL_STATUS:
-		send_reply(client->fd, json_pack("{sb so}", "ok", 1, "status",
-						 handlers->status(handlers->context)));
+		send_reply(client->fd,
+			   json_pack("{sb so so}", "ok", 1, "status",
+				     handlers->status(handlers->context), "override_digests",
+				     override_digests(handlers->source)));
 		break;
 	case CONTROL_RELOAD:
 		client->awaited_reload = handlers->reload(handlers->context);

@@ -19,6 +19,7 @@ struct control_handlers {
 	void *context;
 	struct regions *regions;
 	const char *instance;
+	const struct settings_source *source;
 };
 
 int control_create(uv_loop_t *loop, const struct settings *settings,

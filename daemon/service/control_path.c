@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/settings_value.h"
 #include "base/socket_path.h"
 #include "base/text.h"
 
@@ -35,13 +36,13 @@ static uint64_t identity(const struct settings *settings)
 }
 
 /* In order of preference. */
-static char *folder_at(size_t index)
+static char *folder_at(size_t index, uid_t user)
 {
 	if (index == 0)
 		return memory_strdup(SERVICE_FOLDER);
 	if (index == 1)
-		return memory_printf("/run/user/%u/structpipe", (unsigned)geteuid());
-	return memory_printf("/tmp/structpipe-%u", (unsigned)geteuid());
+		return memory_printf("/run/user/%u/structpipe", (unsigned)user);
+	return memory_printf("/tmp/structpipe-%u", (unsigned)user);
 }
 
 static char *path_in(const char *folder, const struct settings *settings)
@@ -50,11 +51,11 @@ static char *path_in(const char *folder, const struct settings *settings)
 }
 
 /* Anyone can make a folder in /tmp, and so stand in for the daemon or its clients. */
-static bool is_private(const char *folder)
+static bool is_private(const char *folder, uid_t user)
 {
 	struct stat status;
-	return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
-	       status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+	return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == user &&
+	       (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 int control_path_for_server(const struct settings *settings, char **path, struct error *error)
@@ -64,10 +65,10 @@ int control_path_for_server(const struct settings *settings, char **path, struct
 		return 0;
 	}
 	for (size_t i = 0; i < FOLDER_COUNT; i++) {
-		char *folder = folder_at(i);
+		char *folder = folder_at(i, geteuid());
 		if (i > 0)
 			mkdir(folder, 0750);
-		*path = is_private(folder) ? path_in(folder, settings) : NULL;
+		*path = is_private(folder, geteuid()) ? path_in(folder, settings) : NULL;
 		if (*path == NULL)
 			error_format(error,
 				     "%s is not a folder of this user's alone; set control.socket",
@@ -94,20 +95,15 @@ static int connect_to(const char *path, struct error *error)
 	return rc;
 }
 
-int control_path_connect(const struct settings *settings, struct error *error)
+static int connect_in_folders_of(uid_t user, const struct settings *settings, struct error *error)
 {
-	if (!settings->control_enabled)
-		return error_set(error, EINVAL, "control.enabled is false in these settings");
-	if (settings->control_socket.value != NULL)
-		return connect_to(settings->control_socket.value, error);
-
 	/* A service's folder that this user may not enter says more than the misses after it. */
 	int rc = -ENOENT;
 	for (size_t i = 0; i < FOLDER_COUNT; i++) {
-		char *folder = folder_at(i);
+		char *folder = folder_at(i, user);
 		char *path = path_in(folder, settings);
 		struct error attempt;
-		bool trusted = i == 0 || is_private(folder);
+		bool trusted = i == 0 || is_private(folder, user);
 		int fd = trusted ? connect_to(path, &attempt) : -ENOENT;
 		free(path);
 		free(folder);
@@ -118,9 +114,35 @@ int control_path_connect(const struct settings *settings, struct error *error)
 			rc = fd;
 		}
 	}
+	return rc;
+}
+
+static bool find_sudo_user(uint64_t *user)
+{
+	const char *text = getenv("SUDO_UID");
+	struct error ignored;
+	return text != NULL &&
+	       value_parse_count(text, (struct value_range){0, UINT32_MAX}, user, &ignored) == 0;
+}
+
+int control_path_connect(const struct settings *settings, struct error *error)
+{
+	if (!settings->control_enabled)
+		return error_set(error, EINVAL, "control.enabled is false in these settings");
+	if (settings->control_socket.value != NULL)
+		return connect_to(settings->control_socket.value, error);
+
+	int rc = connect_in_folders_of(geteuid(), settings, error);
+	uint64_t user = 0;
+	if (rc < 0 && geteuid() == 0 && find_sudo_user(&user))
+		rc = connect_in_folders_of((uid_t)user, settings, error);
+	if (rc >= 0)
+		return rc;
 	const struct error cause = *error;
-	error_format(error, "%s; %s", cause.text,
+	error_format(error,
+		     "%s; -c must name the very file that the daemon was started with, and %s",
+		     cause.text,
 		     rc == -EACCES ? "a service answers root and the group structpipe"
-				   : "-c must name the very file that the daemon was started with");
+				   : "this command must run as the user who started it");
 	return rc;
 }

@@ -57,3 +57,8 @@ int control_request_parse(const void *packet, size_t size, struct control_reques
 	json_decref(object);
 	return rc;
 }
+
+uint32_t control_override_digest(const char *override)
+{
+	return (uint32_t)text_hash(override, strlen(override));
+}

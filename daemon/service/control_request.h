@@ -23,3 +23,7 @@ struct control_request {
 
 int control_request_parse(const void *packet, size_t size, struct control_request *request,
 			  struct error *error);
+
+/* What stands for one of the daemon's --set options in the reply to status, which may be too small
+ * for their text. */
+uint32_t control_override_digest(const char *override);

@@ -159,8 +159,8 @@ static void on_trimmed(uv_work_t *work, int status UNUSED)
 	service->trimming = false;
 }
 
-/* malloc keeps what a burst needed, for the next one; a quiet daemon gives it back. It goes on doing
- * so, because connections and reloads free memory without any message. */
+/* malloc keeps what a burst needed, for the next one; a quiet daemon gives it back. It goes on
+ * doing so, because connections and reloads free memory without any message. */
 static void trim_if_idle(struct service *service, bool idle)
 {
 	service->idle_ticks = idle ? service->idle_ticks + 1 : 0;
@@ -224,7 +224,8 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int open_control(struct service *service, struct error *error)
+static int open_control(struct service *service, const struct settings_source *source,
+			struct error *error)
 {
 	struct admission *admission = pipeline_admission(service->pipeline);
 	const struct control_handlers handlers = {
@@ -233,6 +234,7 @@ static int open_control(struct service *service, struct error *error)
 		.context = service,
 		.regions = admission->regions,
 		.instance = admission->instance,
+		.source = source,
 	};
 	int rc = control_create(&service->loop, service->settings, &handlers, &service->control,
 				error);
@@ -260,7 +262,7 @@ static int start(struct service *service, const struct settings_source *source,
 		rc = http_create(loop, &settings->metrics_listen, take_snapshot, service,
 				 &service->http, error);
 	if (rc == 0 && settings->control_enabled)
-		rc = open_control(service, error);
+		rc = open_control(service, source, error);
 	return rc != 0 ? rc : pipeline_open(service->pipeline, error);
 }
 
@@ -278,16 +280,10 @@ static void announce(const struct service *service)
 static int conclude(struct service *service, struct error *error)
 {
 	struct counters counters = pipeline_state(service->pipeline).counters;
-	uint64_t dropped = 0;
-	for (size_t i = 0; i < DROP_REASON_COUNT; i++)
-		dropped += counters.dropped[i];
-	uint64_t rejected = 0;
-	for (size_t i = 0; i < REJECT_REASON_COUNT; i++)
-		rejected += counters.rejected[i];
 	log_info("stopped: %" PRIu64 " records in, %" PRIu64 " out, %" PRIu64 " filtered, %" PRIu64
 		 " dropped; %" PRIu64 " of %" PRIu64 " messages rejected",
-		 counters.records_in, counters.records_out, counters.records_filtered, dropped,
-		 rejected, counters.messages_in);
+		 counters.records_in, counters.records_out, counters.records_filtered,
+		 status_dropped(&counters), status_rejected(&counters), counters.messages_in);
 	return service->complete ? 0 : error_set(error, EIO, "exiting with records undelivered");
 }
 

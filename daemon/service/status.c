@@ -1,5 +1,6 @@
 #include "service/status.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -29,6 +30,37 @@ static json_t *count(uint64_t value)
 	return json_integer((json_int_t)value);
 }
 
+static uint64_t sum(const uint64_t *counts, size_t length)
+{
+	uint64_t total = 0;
+	for (size_t i = 0; i < length; i++)
+		total += counts[i];
+	return total;
+}
+
+uint64_t status_rejected(const struct counters *counters)
+{
+	return sum(counters->rejected, REJECT_REASON_COUNT);
+}
+
+uint64_t status_dropped(const struct counters *counters)
+{
+	return sum(counters->dropped, DROP_REASON_COUNT);
+}
+
+/* A daemon that throws everything away is never busy, and must not pass for a healthy one. */
+static json_t *verdict(const char *advice, const struct counters *after,
+		       const struct counters *before, const char *period)
+{
+	uint64_t rejected = status_rejected(after) - status_rejected(before);
+	uint64_t dropped = status_dropped(after) - status_dropped(before);
+	if (rejected == 0 && dropped == 0)
+		return json_string(advice);
+	return json_sprintf("%s; but %" PRIu64 " messages were rejected and %" PRIu64
+			    " records dropped %s",
+			    advice, rejected, dropped, period);
+}
+
 static void add_loads(json_t *status, const struct snapshot *now, const struct snapshot *earlier)
 {
 	const struct counters *after = &now->pipeline.counters;
@@ -51,7 +83,8 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 
 	struct load worst = {"input", SATURATED,
 			     "the producers or their sockets; the daemon keeps up"};
-	if (after->messages_in == before->messages_in && now->pipeline.held_messages == 0)
+	bool idle = after->messages_in == before->messages_in && now->pipeline.held_messages == 0;
+	if (idle)
 		worst = (struct load){"none", 1, "idle"};
 	json_t *busy = json_object();
 	for (size_t i = 0; i < load_count; i++) {
@@ -60,8 +93,10 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 			worst = loads[i];
 	}
 	json_object_set_new(status, "busy", busy);
+	json_t *text = idle ? verdict(worst.advice, after, &(struct counters){0}, "since the start")
+			    : verdict(worst.advice, after, before, "in the last second");
 	json_object_set_new(status, "bottleneck",
-			    json_pack("{ss ss}", "stage", worst.name, "text", worst.advice));
+			    json_pack("{ss so}", "stage", worst.name, "text", text));
 }
 
 /* The upper bound of the bucket that holds it; null without messages, or past the last bound. */

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -68,6 +69,20 @@ def test_status_names_the_bottleneck_and_gives_rates_and_latency(start):
     assert latency["p50"] <= latency["p99"]
 
 
+def test_the_verdict_tells_of_rejected_messages(start):
+    daemon = start(CLIP)
+    producer = daemon.producer()
+    sent = []
+
+    def verdict_while_sending():
+        sent.append(producer.send(b"short"))
+        return daemon.status()["bottleneck"]["text"]
+
+    wait_for(lambda: "dropped in the last second" in verdict_while_sending(), "the rejections")
+    total = f"idle; but {len(sent)} messages were rejected and 0 records dropped since the start"
+    wait_for(lambda: total in daemon.command("status").stdout, "the total")
+
+
 def test_status_says_why_auto_took_the_cpu(start, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     daemon = start("engine.backend=auto")
@@ -118,6 +133,32 @@ def test_the_default_path_is_private_and_found_again(start, folder):
         assert result.returncode == 1
         assert "no daemon with these settings" in result.stderr
         assert "-c must name the very file" in result.stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a daemon as another user")
+def test_sudo_finds_the_daemon_of_the_user_who_ran_it(folder):
+    user = 2_000_000_000 + os.getpid()
+    try:
+        os.chown(folder, user, user)
+    except OSError as error:
+        pytest.skip(f"this container has no user id to spare: {error}")
+    config = folder / "user.conf"
+    config.write_text("[input]\nbind = ipc://in\n[output]\nbind = ipc://out\n")
+    config.chmod(0o644)
+    command = [shutil.copy(BINARY, folder), "serve", "-c", config, "--set=engine.backend=cpu"]
+    environment = {**os.environ, "CACHE_DIRECTORY": f"{folder}/cache"}
+    with subprocess.Popen(command, user=user, env=environment, stderr=subprocess.PIPE) as daemon:
+        try:
+            assert any(line.startswith(b"ready") for line in daemon.stderr)
+            stranger, owner = (
+                run("status", "--json", "-c", config, env={**os.environ, "SUDO_UID": str(uid)})
+                for uid in (user + 1, user)
+            )
+            assert "must run as the user who started it" in stranger.stderr
+            assert json.loads(owner.stdout)["pid"] == daemon.pid
+        finally:
+            daemon.kill()
+            shutil.rmtree(f"/tmp/structpipe-{user}", ignore_errors=True)
 
 
 def test_daemons_without_a_file_are_told_apart_by_their_inputs(start):

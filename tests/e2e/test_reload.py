@@ -161,6 +161,17 @@ def test_a_refused_reload_changes_nothing(start, config, folder, name, old, new,
     assert np.array_equal(answer(daemon), 2 * VALUES)
 
 
+@pytest.mark.parametrize("override", ["params.gain=5", "transform.math=fast", "input.queue=5"])
+def test_a_set_option_that_the_daemon_lacks_is_refused(start, config, override):
+    daemon = start("params.gain=3", config=config)
+    result = daemon.command("reload", f"--set={override}")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert f"--set {override} would change nothing" in result.stderr
+    assert daemon.metrics()[RELOADS] == 0
+    assert daemon.command("reload", "--set=log.level=error").stdout == "reloaded\n"
+    assert np.array_equal(answer(daemon), 3 * VALUES)
+
+
 def test_sigterm_during_a_reload(serve, config, folder):
     daemon = serve(config=config)
     edit(folder / "records.h", "OFFSET 0", "OFFSET 1")
