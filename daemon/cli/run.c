@@ -17,7 +17,7 @@
 struct run {
 	struct settings on_cpu;
 	struct runner *cpu;   /* Starts at once, and owns the layouts. */
-	struct runner *other; /* Has the settings' own back end; or NULL. */
+	struct runner *other; /* On the GPU; or NULL. */
 	atomic_bool cancel;
 	struct reader *reader;
 	struct recorder *recorder;
@@ -81,10 +81,15 @@ static int choose_backend(struct run *run, const struct settings *settings, stru
 	if (choice == BACKEND_CPU || (choice == BACKEND_AUTO && !gpu_would_pay(run)))
 		return 0;
 	int rc = runner_create(settings, &run->other, error);
-	return rc != 0 ? rc
-		       : transform_check_compatible(engine_transform(runner_engine(run->cpu)),
-						    engine_transform(runner_engine(run->other)),
-						    error);
+	if (rc != 0)
+		return rc;
+	if (engine_stats(runner_engine(run->other))->on_gpu)
+		return transform_check_compatible(engine_transform(runner_engine(run->cpu)),
+						  engine_transform(runner_engine(run->other)),
+						  error);
+	runner_destroy(run->other);
+	run->other = NULL;
+	return 0;
 }
 
 static int convey(struct run *run, struct error *error)
@@ -96,6 +101,8 @@ static int convey(struct run *run, struct error *error)
 		rc = recorder_commit(run->recorder, error);
 	double seconds = progress_finish(&run->progress);
 	const struct engine_stats *stats = engine_stats(runner_engine(runner));
+	log_debug("the CPU transformed %" PRIu64 " records",
+		  engine_stats(runner_engine(run->cpu))->records);
 	if (rc == 0)
 		log_info("%" PRIu64 " records in, %" PRIu64
 			 " out, in %.2f s (%s records/s) on %s (%s)",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -21,6 +22,7 @@ struct conveyor {
 	char *memory;
 	size_t memory_size;
 	struct conveyor_trial trial; /* The reading thread's until the first chunk is read. */
+	const struct runner *tried;  /* Has transformed the first chunk; or NULL. */
 	pthread_t reading, writing;
 
 	/* The rest is under the lock. Each stage counts the chunks that it has finished. */
@@ -172,23 +174,20 @@ struct conveyor_trial conveyor_try(struct conveyor *conveyor, struct runner *run
 		pthread_cond_wait(&conveyor->changed, &conveyor->lock);
 	pthread_mutex_unlock(&conveyor->lock);
 	struct conveyor_trial trial = conveyor->trial;
-	/* The first pass also pays for touching the memory. */
-	for (int pass = 0; pass < 2; pass++) {
-		uint64_t start = clock_now();
-		runner_submit(runner, &conveyor->jobs[0]);
-		if (runner_wait(runner)->fault != 0)
-			return (struct conveyor_trial){0};
+	struct job *job = &conveyor->jobs[0];
+	/* The time that fresh pages take is not the transform's. */
+	memset(job->out, 0, trial.records * conveyor->config.transform->out_size);
+	uint64_t start = clock_now();
+	runner_submit(runner, job);
+	if (runner_wait(runner)->fault == 0)
 		trial.transform_ns = clock_now() - start;
-		if (trial.transform_ns > NS_PER_S)
-			break;
-	}
+	conveyor->tried = runner;
 	return trial;
 }
 
-static int collect(struct conveyor *conveyor, struct runner *runner, struct conveyor_totals *totals,
+static int collect(struct conveyor *conveyor, const struct job *job, struct conveyor_totals *totals,
 		   struct error *error)
 {
-	const struct job *job = runner_wait(runner);
 	int rc = runner_check(job, error);
 	if (rc != 0) {
 		error_prefix(error, "in records %" PRIu64 " to %" PRIu64, totals->records + 1,
@@ -205,7 +204,8 @@ static void transform_chunks(struct conveyor *conveyor, struct runner *runner, e
 			     struct conveyor_totals *totals)
 {
 	struct error error;
-	uint64_t submitted = 0;
+	uint64_t done_in_trial = conveyor->tried == runner;
+	uint64_t submitted = done_in_trial;
 	pthread_mutex_lock(&conveyor->lock);
 	while (!is_done(conveyor, conveyor->transformed)) {
 		uint64_t read = conveyor->read;
@@ -218,7 +218,9 @@ static void transform_chunks(struct conveyor *conveyor, struct runner *runner, e
 			job_of(conveyor, submitted)->best_route = route;
 			runner_submit(runner, job_of(conveyor, submitted));
 		}
-		int rc = collect(conveyor, runner, totals, &error);
+		const struct job *job = conveyor->transformed < done_in_trial ? &conveyor->jobs[0]
+									      : runner_wait(runner);
+		int rc = collect(conveyor, job, totals, &error);
 		finish_chunk(conveyor, &conveyor->transformed, rc, &error);
 	}
 	pthread_mutex_unlock(&conveyor->lock);

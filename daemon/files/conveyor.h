@@ -35,7 +35,8 @@ struct conveyor_trial {
 	uint64_t read_ns, transform_ns;
 };
 
-/* Before conveyor_run: transforms the first chunk and discards the results. */
+/* Before conveyor_run: transforms the first chunk. The results are kept if the same runner does
+ * the rest. */
 struct conveyor_trial conveyor_try(struct conveyor *conveyor, struct runner *runner);
 
 /* Returns when everything has been written, or on the first failure. Call it once. */

@@ -37,6 +37,21 @@ def test_results_keep_their_order(folder, backend, count):
     assert np.load(folder / "out.npy").tobytes() == kinematics(records)
 
 
+@pytest.mark.parametrize("steps", [1, 2000])
+def test_auto_without_a_gpu_transforms_each_record_once(transform_file, steps):
+    """With many steps, the trial is slow enough to send `run` looking for a GPU."""
+    source = "void transform(const unsigned *in, unsigned *out) { unsigned v = *in;"
+    source += f"for (int i = 0; i < {steps}; i++) v = v * v + 1; *out = v; }}"
+    expected = values = np.arange(20_000, dtype="u4")
+    for _ in range(steps):
+        expected = expected * expected + 1
+    settings = ["--set", transform_file(source), "--set=log.level=debug"]
+    no_gpu = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    result = run("run", *settings, "-", "-", input=values.tobytes(), text=False, env=no_gpu)
+    assert result.stdout == expected.tobytes()
+    assert b"the CPU transformed 20000 records" in result.stderr
+
+
 def test_a_filter_through_pipes(backend, transform_file):
     odd = "#include <stdbool.h>\nstruct r { int v; };\n"
     odd += "bool transform(const struct r *in, struct r *out) { *out = *in; return in->v & 1; }"
