@@ -8,7 +8,7 @@
 
 #define MAX_WORD 64
 
-struct short_text text_escape(const void *bytes, size_t size)
+struct short_text text_escape_ascii(const void *bytes, size_t size)
 {
 	struct short_text out = {{0}};
 	const unsigned char *in = bytes;
@@ -23,6 +23,11 @@ struct short_text text_escape(const void *bytes, size_t size)
 	if (done < size)
 		memcpy(out.text + used, "...", sizeof("..."));
 	return out;
+}
+
+struct short_text text_escape(const void *bytes, size_t size)
+{
+	return text_escape_ascii(bytes, size);
 }
 
 struct short_text text_size(uint64_t bytes)

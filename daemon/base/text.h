@@ -12,6 +12,9 @@ struct short_text {
 /* Any bytes as printable ASCII, the rest as \xNN. What does not fit becomes "...". */
 struct short_text text_escape(const void *bytes, size_t size);
 
+/* The same, for programs that compare the result. */
+struct short_text text_escape_ascii(const void *bytes, size_t size);
+
 /* "512 B", "1.5 MiB". */
 struct short_text text_size(uint64_t bytes);
 
