@@ -12,6 +12,7 @@ base = declare_dependency(
       'log.c',
       'memory.c',
       'npy.c',
+      'number.c',
       'settings.c',
       'settings_file.c',
       'settings_keys.c',

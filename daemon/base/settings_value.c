@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/number.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
@@ -24,16 +25,19 @@ struct unit {
 static bool parse_with_unit(const char *text, const struct unit *units, struct value_range range,
 			    uint64_t *value)
 {
-	char *end = NULL;
-	double number = strtod(text, &end);
-	if (end == text || end != text + strspn(text, DIGITS "."))
+	size_t length = strspn(text, DIGITS ".");
+	char *digits = memory_printf("%.*s", (int)length, text);
+	long double number = 0;
+	int rc = number_parse(digits, 0, &number);
+	free(digits);
+	if (rc != 0)
 		return false;
-	end += strspn(end, " \t");
+	const char *end = text + length + strspn(text + length, " \t");
 	for (; units->name != NULL; units++) {
-		double scaled = round(number * (double)units->factor);
+		long double scaled = roundl(number * units->factor);
 		if (strcasecmp(end, units->name) != 0 && !(number == 0 && *end == '\0'))
 			continue;
-		if (scaled < (double)range.min || scaled > (double)range.max)
+		if (scaled < range.min || scaled > range.max)
 			return false;
 		*value = (uint64_t)scaled;
 		return units->factor > 1 || scaled == number;
@@ -81,7 +85,8 @@ int value_parse_duration(const char *text, struct value_range range, uint64_t *n
 
 int value_parse_bool(const char *text, bool *value, struct error *error)
 {
-	static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+	static const char *const words[] = {"false", "true", "no", "yes", "off", "on",
+					    "0",     "1",    "f",  "t",   "n",   "y"};
 	for (size_t i = 0; i < ARRAY_LENGTH(words); i++) {
 		if (strcasecmp(text, words[i]) == 0) {
 			*value = i % 2 == 1;

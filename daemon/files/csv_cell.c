@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/settings_value.h"
 #include "base/text.h"
 #include "transform/describe.h"
@@ -142,7 +142,7 @@ static int settle_mark(struct csv_notation *notation, const char *number, char m
 	return error_set(error, EINVAL, "the decimal mark of this file is '%c'", notation->decimal);
 }
 
-/* Rewrites a number as C spells it. One with misplaced marks is left for strtod to refuse. */
+/* Rewrites a number as C spells it. One with misplaced marks is left for the parser to refuse. */
 static int normalise(struct csv_notation *notation, char *number, struct error *error)
 {
 	char mark = last_mark(number);
@@ -192,20 +192,12 @@ static int read_number(struct csv_notation *notation, char *number, const struct
 	int rc = normalise(notation, number, error);
 	if (rc != 0)
 		return rc;
-	/* Each type's own function, because rounding twice can miss the nearest value. */
-	char *end = NULL;
-	errno = 0;
-	if (type->kind != LAYOUT_FLOAT)
-		*value = strtold(number, &end);
-	else if (type->size == sizeof(float))
-		*value = strtof(number, &end);
-	else
-		*value = strtod(number, &end);
-	if (*end == '\0' && errno == ERANGE && (isinf(*value) || *value == 0))
-		return error_set(error, EINVAL, "too %s for a %zu-byte field",
-				 *value == 0 ? "small" : "large", type->size);
-	if (*end == '\0')
+	rc = number_parse(number, type->kind == LAYOUT_FLOAT ? type->size : 0, value);
+	if (rc == 0)
 		return 0;
+	if (rc == -ERANGE)
+		return error_set(error, EINVAL, "too %s for a %zu-byte field",
+				 isinf(*value) ? "large" : "small", type->size);
 	if (type->enumerator_count > 0)
 		return error_set(error, EINVAL, "expected a number or a name such as %s",
 				 type->enumerators[0].name);

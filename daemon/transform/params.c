@@ -2,12 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/number.h"
+#include "base/settings_value.h"
 #include "base/text.h"
 #include "transform/params_file.h"
 #include "transform/writer.h"
@@ -87,24 +88,6 @@ static int find_place(const struct layout *layout, const char *path, struct layo
 	}
 }
 
-static bool parse_integer(const char *word, layout_number *value)
-{
-	/* strtold also reads 1e6 and 0x10, holds any 64-bit integer, and does not take 010 for 8.
-	 */
-	char *end;
-	*value = strtold(word, &end);
-	return end != word && *end == '\0';
-}
-
-/* Rounds once, to the field's own precision. */
-static bool parse_float(const char *word, size_t size, layout_number *value)
-{
-	char *end;
-	errno = 0;
-	*value = size == sizeof(float) ? strtof(word, &end) : strtod(word, &end);
-	return end != word && *end == '\0' && !(errno == ERANGE && isinf(*value));
-}
-
 static bool parse_word(const struct layout *type, const char *word, layout_number *value)
 {
 	for (size_t i = 0; i < type->enumerator_count; i++) {
@@ -112,12 +95,13 @@ static bool parse_word(const struct layout *type, const char *word, layout_numbe
 		if (strcmp(word, type->enumerators[i].name) == 0)
 			return true;
 	}
-	if (type->kind == LAYOUT_FLOAT)
-		return parse_float(word, type->size, value);
-	*value = strcmp(word, "true") == 0;
-	if (type->kind == LAYOUT_BOOL && (*value != 0 || strcmp(word, "false") == 0))
+	bool truth = false;
+	struct error ignored;
+	if (type->kind == LAYOUT_BOOL && value_parse_bool(word, &truth, &ignored) == 0) {
+		*value = truth;
 		return true;
-	return parse_integer(word, value);
+	}
+	return number_parse(word, type->kind == LAYOUT_FLOAT ? type->size : 0, value) == 0;
 }
 
 static int refuse_word(const struct layout_field *place, const char *word, struct error *error)

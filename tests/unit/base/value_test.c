@@ -88,8 +88,8 @@ Test(value, durations)
 
 Test(value, booleans)
 {
-	static const char *const pairs[][2] = {
-		{"False", "TRUE"}, {"no", "yes"}, {"off", "on"}, {"0", "1"}};
+	static const char *const pairs[][2] = {{"False", "TRUE"}, {"no", "yes"}, {"off", "on"},
+					       {"0", "1"},        {"f", "t"},    {"N", "Y"}};
 	bool value = true;
 	for (size_t i = 0; i < ARRAY_LENGTH(pairs); i++) {
 		cr_assert(value_parse_bool(pairs[i][0], &value, &error) == 0 && !value);

@@ -89,6 +89,18 @@ Test(params, every_kind_of_value)
 	cr_assert(params.real == 1e-320);
 }
 
+Test(params, values_read_as_in_csv)
+{
+	load();
+	params.gain = 1;
+	set("gain", "1e-60");
+	set("on", "yes");
+	cr_assert(params.gain == 0 && params.on);
+	set("on", "F");
+	cr_assert_not(params.on);
+	refuse("big", "1e-9999", "is not a whole number");
+}
+
 Test(params, a_bad_name_or_value_is_explained)
 {
 	load();
