@@ -31,9 +31,9 @@ static void configure_input(void *socket, const struct input_settings *input)
 	zmq_util_set(socket, ZMQ_RCVHWM, input->socket.queue);
 	/* Only a backstop: libzmq enforces it by dropping the connection and all that it holds. */
 	limit_frames(socket, (int64_t)MAX(4 * input->max_message, GIB));
+	/* A limit would drop subscriptions, and a router bounds its replies in bytes instead. */
+	zmq_util_set(socket, ZMQ_SNDHWM, 0);
 	if (input->socket.kind == SOCKET_ROUTER) {
-		/* Each client's unsent replies are bounded in bytes instead. */
-		zmq_util_set(socket, ZMQ_SNDHWM, 0);
 		zmq_util_set(socket, ZMQ_ROUTER_MANDATORY, 1);
 		zmq_util_set(socket, ZMQ_ROUTER_HANDOVER, 1);
 	}

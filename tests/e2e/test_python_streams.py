@@ -215,3 +215,12 @@ def test_curve(start, folder):
     (folder / "bad.pub").write_text("not a key\n")
     with pytest.raises(ValueError, match=r"bad\.pub must hold one key"):
         Curve(folder / "bad.pub")
+
+
+def test_a_consumer_may_have_thousands_of_topics(folder):
+    topics = [b"t%04d" % number for number in range(2500)]
+    with zmq.Context() as context, context.socket(zmq.XPUB) as publisher:
+        publisher.rcvtimeo = PATIENCE * 1000
+        publisher.bind(f"ipc://{folder}/out")
+        with Consumer(f"ipc://{folder}/out", RESULT, topics=topics):
+            assert sorted(publisher.recv()[1:] for _ in topics) == topics

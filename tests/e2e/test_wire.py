@@ -211,3 +211,11 @@ def test_a_large_message_is_uploaded_from_where_it_arrived(start):
     for seed in range(30):  # More than the area holds, so it has to be reused.
         assert daemon.roundtrip(particles(50_000, seed)) == kinematics(particles(50_000, seed))
     assert daemon.metrics()['stage_seconds_total{stage="copy_in"}'] == 0
+
+
+def test_a_sub_input_may_have_thousands_of_topics(start, folder):
+    topics = [f"t{number:04}" for number in range(2500)]
+    (folder / "conf").write_text("[input]\n" + "".join(f"subscribe = {t}\n" for t in topics))
+    daemon = start("input.socket=sub", config=folder / "conf")
+    publisher = daemon.socket(zmq.XPUB, daemon.inputs[0])
+    assert sorted(publisher.recv()[1:].decode() for _ in topics) == topics

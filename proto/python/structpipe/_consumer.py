@@ -67,6 +67,7 @@ class Consumer:
         try:
             self._socket.set(zmq.RCVHWM, _QUEUE)
             if socket == "sub":
+                self._socket.set(zmq.SNDHWM, 0)  # A limit would drop subscriptions.
                 for prefix in prefixes or [b""]:
                     self._socket.subscribe(prefix)
             _sockets.attach(self._socket, endpoint, bind=bind)
