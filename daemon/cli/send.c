@@ -218,11 +218,12 @@ static int send_files(struct sender *sender, struct error *error)
 		sender->producer = NULL;
 	}
 	double seconds = progress_finish(&sender->progress);
+	/* Bad files alone do not replace an existing output with an empty one. */
+	if (rc == 0 && sender->recorder != NULL && (sender->sent > 0 || sender->bad_files == 0))
+		rc = recorder_commit(sender->recorder, error);
 	if (rc == 0 && sender->bad_files > 0)
 		return error_set(error, EIO, "%d of %d files could not be sent in full",
 				 sender->bad_files, files);
-	if (rc == 0 && sender->recorder != NULL)
-		rc = recorder_commit(sender->recorder, error);
 	if (rc == 0)
 		log_info("sent %" PRIu64 " records in %.2f s", sender->sent, seconds);
 	return rc;

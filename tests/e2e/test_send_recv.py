@@ -97,6 +97,14 @@ def test_a_router_sends_the_results_back(start, folder, source):
     assert "has no output" in daemon.command("recv").stderr
 
 
+def test_a_bad_file_does_not_cost_the_results_of_the_others(start, folder, source):
+    daemon = start("input.socket=router")
+    out = folder / "out.raw"
+    for files in ([folder / "absent", source], [folder / "absent"]):
+        assert daemon.command("send", *files, "--output", out).returncode == 1
+        assert out.read_bytes() == kinematics(RECORDS)
+
+
 def test_curve(start, folder, source):
     for name in ("server", "client"):
         run("keygen", folder / name)
