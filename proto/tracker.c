@@ -1,6 +1,7 @@
 #include "proto/tracker.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct stream {
 	uint64_t epoch;             /* The rest is stale unless this is the tracker's. */
@@ -36,16 +37,18 @@ struct tracker_finding tracker_note(struct tracker *tracker, const struct wire_s
 		tracker->open_streams = 0;
 	}
 
+	/* Only messages tell a gap: a later daemon may have filtered or regrouped the records. */
 	struct stream *stream = &tracker->streams[sequence->stream];
 	if (stream->epoch != tracker->epoch) {
 		*stream = (struct stream){.epoch = tracker->epoch};
 		finding.earlier_records = sequence->records;
-	} else if (sequence->messages < stream->messages || sequence->records < stream->records) {
+	} else if (sequence->messages < stream->messages) {
 		finding.out_of_order = true;
 		return finding;
-	} else {
+	} else if (sequence->messages > stream->messages) {
 		finding.missing_messages = sequence->messages - stream->messages;
-		finding.missing_records = sequence->records - stream->records;
+		finding.missing_records =
+			sequence->records - MIN(stream->records, sequence->records);
 	}
 
 	bool open = sequence->kind != WIRE_END;

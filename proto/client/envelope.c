@@ -85,6 +85,8 @@ bool envelope_read(const struct port_message *message, const struct terms *terms
 		if (own.kind == WIRE_TAG && own.tag.size == sizeof(reply->tag)) {
 			memcpy(&reply->tag, own.tag.data, sizeof(reply->tag));
 			tagged = true;
+		} else if (own.kind == WIRE_FINGERPRINT) {
+			reply->fingerprint = own.fingerprint;
 		} else if (own.kind == WIRE_REFERENCE && wire_has_token(&own.reference.out)) {
 			reply->in_place = true;
 			reply->records = own.reference.records;

@@ -22,8 +22,9 @@ struct envelope_reply {
 	bool is_layout; /* Then the payload is the JSON, and there is no tag. */
 	struct structpipe_frame status, payload;
 	struct envelope_tag tag;
-	bool in_place;    /* The results are in shared memory, */
-	uint64_t records; /* and there are this many. */
+	uint64_t fingerprint; /* Of the results, if the status is OK. */
+	bool in_place;        /* The results are in shared memory, */
+	uint64_t records;     /* and there are this many. */
 };
 
 /* These return 0 or a negative errno, after which the port is of no more use. */

@@ -162,6 +162,12 @@ static void take_results(struct link *link, struct piece *piece, const struct en
 	const struct structpipe_layouts *layouts = &link->common->first.layouts;
 	size_t size = reply->payload.size;
 	uint64_t kept = reply->in_place ? reply->records : size / layouts->out_size;
+	/* A proxy, or a quick restart, can put another daemon behind the same connection. */
+	if (reply->fingerprint != layouts->out_fingerprint) {
+		static const char cause[] = "the results have another layout than the daemon gave";
+		reject(link, piece, -EPROTO, cause, strlen(cause));
+		return;
+	}
 	if (size % layouts->out_size != 0 || kept > piece->count ||
 	    (kept < piece->count && !layouts->filter)) {
 		static const char cause[] = "the reply has the wrong number of results";

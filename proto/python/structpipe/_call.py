@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _wire
 from ._convert import Bytes
-from ._errors import Error, RejectedError, UnansweredError
+from ._errors import Error, LayoutError, RejectedError, UnansweredError
 from ._layout import Greeting
 from ._link import Link, Lost, Piece, Reply, Request
 from ._links import Links
@@ -56,6 +56,7 @@ class Call:
         self._count = len(source) // self._in_size
         fingerprint = _wire.encode_number(_wire.Kind.FINGERPRINT, greeting.fingerprint)
         self._own_frames = [fingerprint, *parameters]
+        self._out_frame = _wire.encode_number(_wire.Kind.FINGERPRINT, greeting.out_fingerprint)
 
         self._in_place = locate(source)
         self._out_place = locate(target) if self._in_place else None
@@ -204,6 +205,9 @@ class Call:
             raise RejectedError(
                 f"{link.endpoint} rejected records {piece.start} to {piece.stop - 1}: {cause}"
             )
+        # A proxy, or a quick restart, can put another daemon behind the same connection.
+        if self._out_frame not in reply.own_frames:
+            raise LayoutError(f"the results of {link.endpoint} have another layout than it gave")
         if reply.request.target is None:
             results, rest = divmod(len(reply.payload), self._out_size)
         else:

@@ -33,6 +33,7 @@ class Greeting:
     description: Description
     params_layout: Mapping[str, Any] | None
     fingerprint: int
+    out_fingerprint: int
     instance: str
     max_message: int
     client_buffer: int
@@ -81,6 +82,7 @@ def parse_greeting(frames: Sequence[bytes]) -> Greeting:
             description=description,
             params_layout=params,
             fingerprint=int(reply["input"]["fingerprint"], 16),
+            out_fingerprint=int(reply["output"]["fingerprint"], 16),
             instance=reply["instance"],
             max_message=reply["max_message"],
             client_buffer=reply["client_buffer"],

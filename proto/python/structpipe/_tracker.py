@@ -28,14 +28,13 @@ class Tracker:
             self.earlier_records += position.records
         else:
             messages, before = self._expected[position.stream]
-            if position.messages < messages or position.records < before:
+            # Only messages tell a gap: a later daemon may have filtered or regrouped the records.
+            if position.messages < messages:
                 return f"message {position.messages} came again or out of order"
-            if (position.messages, position.records) != (messages, before):
-                self.missing_records += position.records - before
-                problem = (
-                    f"{position.records - before} records in {position.messages - messages} "
-                    "messages are missing"
-                )
+            if position.messages > messages:
+                lost = max(position.records - before, 0)
+                self.missing_records += lost
+                problem = f"{lost} records in {position.messages - messages} messages are missing"
 
         (self._open.discard if position.end else self._open.add)(position.stream)
         messages = position.messages + (not position.end)

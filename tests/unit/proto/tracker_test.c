@@ -67,3 +67,14 @@ Test(tracker, a_new_run_tells_whether_the_last_one_ended)
 	note(WIRE_END, 8, 0, 1);
 	cr_assert_not(note(WIRE_SEQUENCE, 9, 0, 0).cut_short);
 }
+
+Test(tracker, records_that_a_later_daemon_filtered_or_regrouped_are_no_gap)
+{
+	static const uint64_t received[] = {3, 0, 30, RECORDS};
+	for (uint64_t i = 0; i < 4; i++) {
+		struct wire_sequence sequence = {WIRE_SEQUENCE, 0, 7, i, i * RECORDS};
+		struct tracker_finding found = tracker_note(tracker, &sequence, received[i]);
+		cr_assert(!found.out_of_order && found.missing_records == 0);
+	}
+	cr_assert_eq(note(WIRE_END, 7, 0, 5).missing_messages, 1);
+}
