@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/handle.h"
 #include "base/memory.h"
@@ -101,6 +102,29 @@ struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity)
 	}
 	*buffer = (struct buffer){.pool = pool, .capacity = capacity};
 	return buffer;
+}
+
+struct buffer *buffer_fit(struct buffer *buffer)
+{
+	size_t class = class_of(buffer->size);
+	if (buffer->size >= buffer->capacity / 2 || buffer->capacity == SMALLEST)
+		return buffer;
+	if (class >= CLASS_COUNT) {
+		/* This gives back the tail without copying the rest. */
+		struct buffer *cut = realloc(buffer, sizeof(*buffer) + buffer->size);
+		if (cut == NULL)
+			return buffer;
+		cut->capacity = cut->size;
+		return cut;
+	}
+	struct buffer *smaller = buffer_get(buffer->pool, buffer->size);
+	if (smaller == NULL)
+		return buffer;
+	memcpy(smaller->data, buffer->data, buffer->size);
+	smaller->size = buffer->size;
+	smaller->records = buffer->records;
+	buffer_put(buffer);
+	return smaller;
 }
 
 static zmq_msg_t *wrapped_frame(struct buffer *buffer)

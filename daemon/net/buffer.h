@@ -46,6 +46,9 @@ struct unsent buffer_pool_unsent(const struct buffer_pool *pool);
 /* NULL when out of memory. Small ones are recycled, so they cost no allocation. */
 struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity);
 
+/* Takes a buffer from buffer_get, and returns its results in one of at most twice their size. */
+struct buffer *buffer_fit(struct buffer *buffer);
+
 /* A buffer whose bytes are those of frame, which it empties. */
 struct buffer *buffer_wrap(struct buffer_pool *pool, zmq_msg_t *frame);
 

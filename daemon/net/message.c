@@ -10,6 +10,9 @@
 /* Room for a router's own frames, which do not count against the limit. */
 #define MAX_STORED_FRAMES (SETTINGS_MAX_FRAMES + 16)
 
+/* For each turn of the loop: a message may have millions. */
+#define MAX_DISCARDED_FRAMES 4096
+
 /* libzmq keeps a frame this small inside its zmq_msg_t. Up to the second size, one that it has
  * received holds on to the whole buffer that it was read into. */
 #define INLINE_FRAME_BYTES 33
@@ -72,10 +75,27 @@ static void find_parts(struct message *message, const struct input_settings *set
 	message->params = has_params ? first + params : MESSAGE_NO_FRAME;
 }
 
+/* Discards some of what is left of the last message, and tells whether that is gone. */
+static bool finish_last_message(struct channel *channel)
+{
+	for (int count = 0; zmq_util_get(channel->socket, ZMQ_RCVMORE); count++) {
+		channel->stale = true;
+		if (count == MAX_DISCARDED_FRAMES)
+			return false;
+		zmq_msg_t frame;
+		zmq_msg_init(&frame);
+		REQUIRE(zmq_util_receive(channel->socket, &frame));
+		zmq_msg_close(&frame);
+	}
+	return true;
+}
+
 bool message_receive(struct message *message, struct channel *channel,
 		     const struct input_settings *settings)
 {
 	if (!channel->stale && !(channel->events & ZMQ_POLLIN))
+		return false;
+	if (!finish_last_message(channel))
 		return false;
 	zmq_msg_t *frame = add_frame(message);
 	/* A receive that finds nothing has just caught up with the socket's news. */
@@ -86,13 +106,16 @@ bool message_receive(struct message *message, struct channel *channel,
 		return false;
 	}
 	/* libzmq hands over whole messages, so the other frames are there. */
-	while (zmq_msg_more(frame)) {
+	while (zmq_msg_more(frame) && message->excess_frames < MAX_DISCARDED_FRAMES) {
 		if (message->count < MAX_STORED_FRAMES)
 			frame = add_frame(message);
 		else
 			message->excess_frames++;
 		REQUIRE(zmq_util_receive(channel->socket, frame));
 	}
+	/* It must not be taken for the last frame. */
+	if (zmq_msg_more(frame))
+		message_empty_frame(message, message->count - 1);
 	find_parts(message, settings);
 	return true;
 }

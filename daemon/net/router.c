@@ -9,12 +9,18 @@
 
 #define MAX_ID_SIZE 255
 
+/* A client that takes over an id must not inherit the backlog of the connection that had it. */
+struct client_key {
+	int connection;
+	unsigned char id[MAX_ID_SIZE];
+};
+
 /* Exists while libzmq holds replies for it. */
 struct client {
 	struct table_entry entry;
 	struct client *next_spare;
 	size_t unsent_bytes;
-	unsigned char id[MAX_ID_SIZE];
+	struct client_key key;
 };
 
 struct router {
@@ -28,14 +34,18 @@ struct router {
 
 static struct client *find_client(struct router *router, zmq_msg_t *id)
 {
-	size_t size = MIN(zmq_msg_size(id), MAX_ID_SIZE);
-	struct table_entry *entry = table_find(&router->clients, zmq_msg_data(id), size);
+	struct client_key key;
+	key.connection = zmq_msg_get(id, ZMQ_SRCFD);
+	size_t id_size = MIN(zmq_msg_size(id), MAX_ID_SIZE);
+	memcpy(key.id, zmq_msg_data(id), id_size);
+	size_t size = offsetof(struct client_key, id) + id_size;
+	struct table_entry *entry = table_find(&router->clients, &key, size);
 	if (entry != NULL)
 		return CONTAINER_OF(entry, struct client, entry);
 	struct client *client = router->spares ? router->spares : memory_alloc(1, sizeof(*client));
 	router->spares = client->next_spare;
-	memcpy(client->id, zmq_msg_data(id), size);
-	client->entry = (struct table_entry){.key = client->id, .key_size = size};
+	memcpy(&client->key, &key, size);
+	client->entry = (struct table_entry){.key = &client->key, .key_size = size};
 	table_insert(&router->clients, &client->entry);
 	return client;
 }

@@ -14,7 +14,7 @@
 
 /* One message's admission. Each step sets the reason that goes with its failure. */
 struct attempt {
-	const struct admission *admission;
+	struct admission *admission;
 	const struct transform *transform;
 	struct request *request;
 	struct message *message;
@@ -53,6 +53,7 @@ void admission_init(struct admission *admission, const struct settings *settings
 
 void admission_finish(struct admission *admission)
 {
+	free(admission->description);
 	free(admission->announcements.input);
 	free(admission->announcements.output);
 }
@@ -70,13 +71,10 @@ static json_t *frame_number(int frame)
 	return frame < 0 ? json_null() : json_integer(frame);
 }
 
-static int answer_layouts(struct attempt *attempt)
+static char *describe(const struct admission *admission, const struct transform *transform)
 {
-	const struct admission *admission = attempt->admission;
 	const struct input_settings *settings = admission->settings;
-	if (settings->socket.kind != SOCKET_ROUTER)
-		return REFUSE(attempt, REJECT_BAD_FRAME, "a layout request needs a router input");
-	json_t *reply = transform_describe_json(attempt->transform);
+	json_t *reply = transform_describe_json(transform);
 	json_object_update_new(reply,
 			       json_pack("{ss sI sI so so so}", "instance", admission->instance,
 					 "max_message", (json_int_t)settings->max_message,
@@ -84,15 +82,33 @@ static int answer_layouts(struct attempt *attempt)
 					 "payload_frame", frame_number(settings->payload_frame),
 					 "params_frame", frame_number(settings->params_frame),
 					 "control", json_text(admission->control_path)));
+	char *text = json_dumps(reply, JSON_COMPACT);
+	json_decref(reply);
+	return text;
+}
+
+static int answer_layouts(struct attempt *attempt)
+{
+	struct admission *admission = attempt->admission;
+	if (admission->settings->socket.kind != SOCKET_ROUTER)
+		return REFUSE(attempt, REJECT_BAD_FRAME, "a layout request needs a router input");
+	if (admission->described != attempt->transform) {
+		admission->described = NULL;
+		free(admission->description);
+		admission->description = describe(admission, attempt->transform);
+	}
+	if (admission->description == NULL)
+		return REFUSE(attempt, REJECT_OUT_OF_MEMORY, "no memory to describe the layouts");
 	struct message *message = attempt->message;
 	message->payload = message->count - 1;
-	size_t size = json_dumpb(reply, NULL, 0, JSON_COMPACT);
+	size_t size = strlen(admission->description);
 	int rc = allocate_result(attempt, size);
-	if (rc == 0)
-		message->result->size =
-			json_dumpb(reply, (char *)message->result->data, size, JSON_COMPACT);
-	json_decref(reply);
-	return rc;
+	if (rc != 0)
+		return rc;
+	memcpy(message->result->data, admission->description, size);
+	message->result->size = size;
+	admission->described = attempt->transform;
+	return 0;
 }
 
 static int check_fingerprint(struct attempt *attempt)
@@ -118,6 +134,12 @@ static int take_params(struct attempt *attempt)
 	if (job->patches.size > 0 && !admission_takes_params(attempt->admission->settings))
 		return REFUSE(attempt, REJECT_BAD_PARAMS,
 			      "a parameters frame needs a router input or input.params_frame");
+	/* Patches are applied again for each batch, on the loop if that goes to a GPU. */
+	size_t limit = MIB + 16 * size;
+	if (job->patches.size > limit)
+		return REFUSE(attempt, REJECT_BAD_PARAMS,
+			      "%zu bytes of patches are too many for the %zu bytes of Params",
+			      job->patches.size, size);
 	struct wire_bytes rest = job->patches;
 	for (struct wire_patch patch; wire_next_patch(&rest, &patch);) {
 		if (size == 0 || (size_t)patch.offset + patch.size > size)
@@ -244,7 +266,7 @@ static int prepare(struct attempt *attempt)
 	return rc != 0 ? rc : make_room_for_results(attempt);
 }
 
-int admission_prepare(const struct admission *admission, struct request *request,
+int admission_prepare(struct admission *admission, struct request *request,
 		      enum reject_reason *reason, struct error *error)
 {
 	struct attempt attempt = {
@@ -263,15 +285,19 @@ int admission_prepare(const struct admission *admission, struct request *request
 	return rc;
 }
 
-void admission_settle(const struct admission *admission, struct request *request)
+void admission_settle(struct admission *admission, struct request *request)
 {
 	struct message *message = &request->message;
+	if (request->own.asks_layouts)
+		admission->described = NULL;
 	if (message->payload == MESSAGE_NO_FRAME || request->own.asks_layouts)
 		return;
 	size_t kept = request->job.kept;
 	bool shared = request->out.region != NULL;
 	message->result->records = kept;
 	message->result->size = shared ? 0 : kept * engine_transform(admission->engine)->out_size;
+	/* What a filter has left out must not count against the client, or the output. */
+	message->result = buffer_fit(message->result);
 	own_frames_rewrite(&request->own, message, admission->out_fingerprint, kept);
 	request_release_input(request);
 }

@@ -21,6 +21,10 @@ struct admission {
 	struct announcements announcements;
 	char instance[17];        /* Names this run of the daemon. */
 	const char *control_path; /* Or NULL. */
+	/* The last reply to a layout request. It serves others while that request's job keeps the
+	 * transform alive, so that a flood of them costs one description for each burst. */
+	char *description;
+	const struct transform *described; /* NULL once that may have gone. */
 };
 
 /* Whether messages may bring parameters, which costs the engine buffers. */
@@ -35,8 +39,8 @@ void admission_init(struct admission *admission, const struct settings *settings
 void admission_finish(struct admission *admission);
 
 /* Gives the request a job and a result buffer. On failure the job is empty. */
-int admission_prepare(const struct admission *admission, struct request *request,
+int admission_prepare(struct admission *admission, struct request *request,
 		      enum reject_reason *reason, struct error *error);
 
 /* Once the job is done: sizes the result and lets go of the input. */
-void admission_settle(const struct admission *admission, struct request *request);
+void admission_settle(struct admission *admission, struct request *request);

@@ -1,5 +1,8 @@
 """The router input: replies with a status frame, and clients that cannot hurt each other."""
 
+import json
+
+import numpy as np
 import pytest
 import zmq
 
@@ -122,3 +125,55 @@ def test_a_client_that_reconnects_under_its_name_is_served(start):
     daemon = start(ROUTER)
     for _ in range(2):
         assert ask(daemon.producer(routing_id=b"sensor"), REQUEST) == [b"OK", ANSWER]
+
+
+def test_a_client_does_not_inherit_the_backlog_of_its_name(start):
+    daemon = start(CLIP, ROUTER, "input.client_buffer=1MiB")
+    traffic = Traffic(daemon, LARGE, routing_id=b"sensor", **STALLED)
+    traffic.send(FLOOD)
+    lost = traffic.settled()[dropped("client_stalled")]
+    assert lost > 0
+    successor = daemon.producer(routing_id=b"sensor")
+    traffic.send(socket=successor)
+    assert traffic.settled()["dropped"] == lost
+    assert traffic.receive(successor, 1) == [FLOOD]
+
+
+@pytest.mark.parametrize(("count", "kept"), [(4000, 1), (100_000, 1), (100_000, 6000)])
+def test_what_a_filter_leaves_out_does_not_count_against_the_client(start, count, kept):
+    requests = 40
+    room = requests * (2 * 12 * kept + 1024)
+    daemon = start(CLIP, ROUTER, f"input.client_buffer={room}", "engine.max_delay=200ms")
+    points = np.full((count, 3), np.nan, "<f4")
+    points[-kept:] = np.arange(3 * kept).reshape(kept, 3)
+    client = daemon.producer(**STALLED)
+    for _ in range(requests):
+        client.send(points)
+    assert daemon.settled(requests * count)["dropped"] == 0
+    for _ in range(requests):
+        assert client.recv_multipart() == [b"OK", points[-kept:].tobytes()]
+
+
+def test_layout_replies_follow_reloads(start, folder, transform_file):
+    source = "struct %s { int a; }; void transform(const struct %s *i, int *o) { *o = i->a; }"
+    daemon = start(ROUTER, transform_file(source % ("first", "first")))
+    client = daemon.producer()
+    request = b"\x89SPP\1\4\0\0"
+    for name in ("first", "second", "third"):
+        transform_file(source % (name, name))
+        for _ in range(2):
+            assert daemon.command("reload").returncode == 0
+        for _ in range(20):
+            client.send_multipart([request, request])
+        for _ in range(20):
+            assert json.loads(client.recv_multipart()[-1])["input"]["type"] == f"struct {name}"
+
+
+def test_endless_frames_and_patches_cost_only_their_own_request(start):
+    daemon = start(CLIP, ROUTER)
+    client = daemon.producer()
+    point = bytes(12)
+    assert b"more than 64 frames" in ask(client, *[b""] * 20_000, point)[-2]
+    assert ask(client, point) == [b"OK", point]
+    assert b"patches are too many" in ask(client, b"\x89SPP\1\6\0\0" + bytes(2 << 20), point)[-2]
+    assert daemon.settled(1)["messages_in_total"] == 3
