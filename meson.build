@@ -11,9 +11,12 @@ cc = meson.get_compiler('c')
 fs = import('fs')
 
 # Meson's own CUDA dependency needs a C++ compiler and version files that some installs lack.
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
-have_cuda = nvcc.found()
-if have_cuda
+have_cuda = false
+foreach candidate : get_option('cuda').disabled() ? [] : ['nvcc', '/usr/local/cuda/bin/nvcc']
+  nvcc = find_program(candidate, required: false)
+  if not nvcc.found()
+    continue
+  endif
   cuda_root = fs.parent(fs.parent(
     run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
   cuda_libdir = cuda_root / 'lib64'
@@ -21,8 +24,13 @@ if have_cuda
     compile_args: cuda_root == '/usr' ? [] : ['-isystem', cuda_root / 'include'])
   # Library loading, which the back end is built on, reached the runtime API in CUDA 12.8.
   have_cuda = cc.has_header_symbol('cuda_runtime_api.h', 'cudaLibraryLoadData',
-                                   dependencies: cuda_headers, required: get_option('cuda'))
-endif
+                                   dependencies: cuda_headers)
+  if have_cuda
+    break
+  endif
+endforeach
+get_option('cuda').require(
+  have_cuda, error_message: 'no nvcc of CUDA 12.8 or later is in PATH or in /usr/local/cuda/bin')
 if have_cuda
   cudart = declare_dependency(dependencies: [
     cuda_headers,
