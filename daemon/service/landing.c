@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
-#include "build_config.h"
 
 #define UNIT_BYTES (64 * KIB)
 
@@ -46,7 +46,15 @@ bool landing_is_newest(const void *pointer)
 	return (uintptr_t)pointer - (uintptr_t)newest < UNIT_BYTES;
 }
 
-#if SANITIZED
+void landing_close(void)
+{
+	memory_unmap(atomic_exchange(&area, NULL), area_size);
+	free(blocks);
+	blocks = NULL;
+	area_size = 0;
+}
+
+#if !LANDING_POSSIBLE
 
 struct landing landing_open(void (*function)(void) UNUSED, size_t size UNUSED, bool patient UNUSED)
 {
@@ -54,6 +62,12 @@ struct landing landing_open(void (*function)(void) UNUSED, size_t size UNUSED, b
 }
 
 #else
+
+#ifdef __x86_64__
+#define MALLOC_VERSION "GLIBC_2.2.5"
+#else
+#define MALLOC_VERSION "GLIBC_2.17"
+#endif
 
 #define LEAST_BYTES (128 * KIB)
 #define LEAST_BLOCKS 4 /* A message so large that fewer would fit is better staged. */
@@ -115,26 +129,38 @@ static struct {
 	void *(*malloc)(size_t size);
 	void *(*realloc)(void *ptr, size_t size);
 	void (*free)(void *ptr);
+	bool is_glibc;
 } next;
+
+/* dlsym finds an allocator whose symbols have no version. glibc's heap checker has only hidden
+ * versions, which take dlvsym. */
+static void *find_next_named(const char *name, bool versioned)
+{
+	return versioned ? dlvsym(RTLD_NEXT, name, MALLOC_VERSION) : dlsym(RTLD_NEXT, name);
+}
 
 __attribute__((constructor)) static void find_next(void)
 {
-	next.malloc = (void *(*)(size_t))dlsym(RTLD_NEXT, "malloc");
-	next.realloc = (void *(*)(void *, size_t))dlsym(RTLD_NEXT, "realloc");
-	next.free = (void (*)(void *))dlsym(RTLD_NEXT, "free");
+	void *glibc = find_next_named("__libc_malloc", true);
+	bool versioned = find_next_named("malloc", true) != glibc;
+	next.malloc = (void *(*)(size_t))find_next_named("malloc", versioned);
+	next.realloc = (void *(*)(void *, size_t))find_next_named("realloc", versioned);
+	next.free = (void (*)(void *))find_next_named("free", versioned);
+	next.is_glibc = (void *)next.malloc == glibc;
 }
 
 void *malloc(size_t size)
 {
 	if (size >= LEAST_BYTES && area != NULL && size <= area_size / LEAST_BLOCKS &&
 	    (uintptr_t)__builtin_return_address(0) - code_start < code_size) {
-		void *block = take(size);
-		if (block != NULL)
-			return block;
+		void *landed = take(size);
+		if (landed != NULL)
+			return landed;
 	}
 	if (next.malloc == NULL)
 		find_next();
-	return memory_advise_block(next.malloc(size), size);
+	void *block = next.malloc(size);
+	return next.is_glibc ? memory_advise_block(block, size) : block;
 }
 
 void free(void *ptr)
@@ -182,6 +208,10 @@ static int find_code(struct dl_phdr_info *object, size_t size UNUSED, void *func
 
 struct landing landing_open(void (*function)(void), size_t size, bool patient)
 {
+	if (!next.is_glibc && size > 0) {
+		log_info("input.pinned_buffer is not used, because another allocator is preloaded");
+		return (struct landing){0};
+	}
 	size -= size % UNIT_BYTES;
 	if (area == NULL && size >= LEAST_BLOCKS * LEAST_BYTES &&
 	    dl_iterate_phdr(find_code, (void *)function) != 0) {

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zmq.h>
 
 #include "base/util.h"
-#include "build_config.h"
 #include "service/landing.h"
 
 #define BLOCKS 4
@@ -23,8 +23,8 @@ static zmq_msg_t held[BLOCKS];
 
 static void open_area(void (*function)(void), bool patient)
 {
-	if (SANITIZED)
-		cr_skip_test("a sanitizer has its own malloc, so there is no landing area");
+	if (!LANDING_POSSIBLE)
+		cr_skip_test("this build does not define malloc, so there is no landing area");
 	struct landing area = landing_open(function, BLOCKS * BLOCK_BYTES, patient);
 	cr_assert(area.memory != NULL && area.size == BLOCKS * BLOCK_BYTES);
 }
@@ -70,6 +70,15 @@ Test(landing, only_the_large_messages_of_libzmq_land)
 	void *volatile ours = malloc(LARGE);
 	cr_assert_not(landing_holds(ours));
 	free(ours);
+}
+
+Test(landing, nothing_lands_once_the_area_is_closed)
+{
+	open_area((void (*)(void))zmq_msg_init_size, true);
+	void *area = landing_open(NULL, 0, false).memory;
+	landing_close();
+	cr_assert_not(would_land(LARGE));
+	cr_assert_eq(msync(area, BLOCK_BYTES, MS_ASYNC), -1, "it is still mapped");
 }
 
 Test(landing, a_full_area_is_passed_over_and_its_gaps_are_used_again)
@@ -188,7 +197,7 @@ static bool is_advised_huge(size_t size)
 
 Test(landing, a_message_too_large_for_malloc_to_keep_asks_for_huge_pages)
 {
-	if (SANITIZED || access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0)
+	if (!LANDING_POSSIBLE || access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0)
 		cr_skip_test("needs our own malloc, and a kernel with transparent huge pages");
 	cr_assert(!is_advised_huge(15 * MIB));
 	cr_assert(is_advised_huge(16 * MIB));

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "build_config.h"
 #include "service/landing.h"
 #include "service/streak.h"
 
@@ -18,8 +17,8 @@ static uint64_t interval = LARGE / 4; /* 4 GB/s. */
 
 static void open_area(void)
 {
-	if (SANITIZED)
-		cr_skip_test("a sanitizer has its own malloc, so there is no landing area");
+	if (!LANDING_POSSIBLE)
+		cr_skip_test("this build does not define malloc, so there is no landing area");
 	cr_assert_not_null(landing_open((void (*)(void))zmq_msg_init_size, 4 * MIB, false).memory);
 }
 
