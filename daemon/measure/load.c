@@ -148,15 +148,17 @@ int load_rate(const struct load *load, const struct endpoints *inputs,
 	REQUIRE(inputs->count > 0);
 	struct run run = {.load = load};
 	const struct endpoints *sinks = outputs != NULL ? outputs : inputs;
-	size_t count = sinks->count + load->producers;
+	/* Each producer has a way out of its own, through a daemon as without one. */
+	size_t consumers = outputs != NULL ? MAX(outputs->count, load->producers) : inputs->count;
+	size_t count = consumers + load->producers;
 	struct party *parties = memory_alloc(count, sizeof(*parties));
 	int rc = 0;
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		parties[i].run = &run;
-		rc = i < sinks->count
+		rc = i < consumers
 			     ? open_consumer(&parties[i], load,
-					     STRUCTPIPE_LIST(sinks->addresses[i]), outputs == NULL,
-					     error)
+					     STRUCTPIPE_LIST(sinks->addresses[i % sinks->count]),
+					     outputs == NULL, error)
 			     : open_producer(&parties[i], load,
 					     inputs->addresses[i % inputs->count], POLL_MS, error);
 	}
