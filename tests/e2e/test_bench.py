@@ -1,9 +1,13 @@
 """bench and tune report whole and consistent figures. How large these are is not judged here."""
 
 import configparser
+import contextlib
 import json
+import re
+import subprocess
+from pathlib import Path
 
-from harness import run
+from harness import BINARY, run, wait_for
 
 BRIEF = "--seconds", "0.05"
 
@@ -49,6 +53,27 @@ def test_bench_runs_beside_a_live_daemon_and_sends_it_nothing(start):
     assert daemon.metrics()["messages_in_total"] == 0
 
 
+def output_connections(bench):
+    """How many the daemon that it is measuring has, as the kernel sees them."""
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{bench.pid}/task/{bench.pid}/children").read_text().split():
+            words = Path(f"/proc/{child}/cmdline").read_text()
+            if port := re.search(r"output.bind=tcp://127.0.0.1:(\d+)", words):
+                established = rf"(?m)^ *\d+: \w+:{int(port[1]):04X} \S+ 01 "
+                return len(re.findall(established, Path("/proc/net/tcp").read_text()))
+    return 0
+
+
+def test_bench_gives_the_daemon_as_many_ways_out_as_the_bare_sockets_have():
+    command = [BINARY, "bench", "--seconds=0.3", "--producers=4", "--set=engine.backend=cpu"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as bench:
+        try:
+            wait_for(lambda: bench.poll() is not None or output_connections(bench) == 4, "bench")
+            assert bench.poll() is None, "it ended without making four connections"
+        finally:
+            bench.kill()
+
+
 def test_bench_says_when_random_records_crash_the_transform(transform_file):
     override = transform_file(
         "void transform(const int *in, int *out) { *out = 1000 / (*in - 7); }"
@@ -59,16 +84,18 @@ def test_bench_says_when_random_records_crash_the_transform(transform_file):
 
 
 def test_tune_prints_settings_that_load(folder):
-    load = "--records", "1", "--set", "engine.backend=cpu", "--set", "input.queue=1"
-    result = run("tune", *BRIEF, *load, "--time", "6")
+    """A batch for each record is so slow that no noise can hide the gain from a larger one."""
+    slow = "--records=1024", "--set=engine.backend=cpu", "--set=engine.batch_size=80"
+    result = run("tune", *BRIEF, *slow, "--time=10min")
     assert result.returncode == 0, result.stderr
-    assert result.stdout.startswith("# For 1 records a message from 1 producer")
+    assert result.stdout.startswith("# For 1024 records a message from 1 producer")
     assert "measuring the settings as they are" in result.stderr
     printed = configparser.ConfigParser()
     printed.read_string(result.stdout)
+    assert printed["engine"]["batch_size"] in ("1MiB", "16MiB")
     for section in printed.sections():
         for key, value in printed[section].items():
-            assert result.stderr.count(f"measuring {section}.{key}={value}") == 2
+            assert result.stderr.count(f"measuring {section}.{key}={value}\n") == 2
     (folder / "tuned.conf").write_text(result.stdout)
     assert run("check", "-c", folder / "tuned.conf").returncode == 0
 

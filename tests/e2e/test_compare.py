@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PATIENCE, ROOT, wait_for
+from harness import BUILD, PATIENCE, ROOT
 
 LOAD = BUILD / "tests/bench/sockets/load"
 
@@ -43,25 +43,45 @@ def test_a_wrong_result_fails(start, transform_file):
     assert "of a result is wrong" in result.stderr
 
 
+# Its second thread spends 1 s of CPU time at the start, and then 10 ms on each message.
+CONTENDER = """
+import sys, threading, time, numpy, zmq
+from harness import PARTICLE, kinematics
+
+def spend(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: pass
+
+def serve():
+    source, sink = (zmq.Context.instance().socket(kind) for kind in (zmq.PULL, zmq.PUSH))
+    source.bind(sys.argv[1]), sink.bind(sys.argv[2])
+    spend(1)
+    print("ready", flush=True)
+    while True:
+        records = numpy.frombuffer(source.recv(), PARTICLE)
+        spend(0.01)
+        sink.send(kinematics(records))
+
+threading.Thread(target=serve).start()
+"""
+
+
 @pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="needs scheduler statistics")
-def test_the_only_working_thread_accounts_for_the_cpu_clock(start, folder):
-    """It is not the first thread, and its work from before the measurement must not count."""
-    spinner = (
-        "import pathlib, sys, threading, time\n"
-        "def spin():\n"
-        "    while time.thread_time() < 0.3: pass\n"
-        "    pathlib.Path(sys.argv[1]).touch()\n"
-        "    while True: pass\n"
-        "threading.Thread(target=spin).start()\n"
-    )
-    daemon = start("output.socket=push")
-    with subprocess.Popen([sys.executable, "-c", spinner, folder / "warm"]) as process:
+def test_cpu_time_is_that_of_the_measured_messages(folder):
+    """They cost a known CPU time however busy the machine is, and earlier work must not count."""
+    source, sink = f"ipc://{folder}/in", f"ipc://{folder}/out"
+    command = [sys.executable, "-c", CONTENDER, source, sink]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parent) as contender:
         try:
-            wait_for((folder / "warm").exists, "the spinner")
-            result = load(daemon, f"--contender={process.pid}", "--seconds=1")
+            assert contender.stdout.readline() == b"ready\n"
+            result = execute(
+                *(LOAD, f"--to={source}", f"--from={sink}", f"--contender={contender.pid}"),
+                *("--records=4096", "--warm-up=0", "--messages=30"),
+            )
         finally:
-            process.kill()
+            contender.kill()
     assert result.returncode == 0, result.stderr
     sample = json.loads(result.stdout)
-    assert sample["thread_running"] == pytest.approx(sample["cores"], rel=0.2)
+    assert 0.29 < sample["cores"] * sample["seconds"] < 0.6
+    assert 0.29 < sample["thread_running"] * sample["profile_seconds"] < 0.6
     assert sample["load_thread_running"] > 0

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import zmq
 
 import namespaces
 from harness import PATIENCE, kinematics, particles, wait_for
@@ -79,12 +80,12 @@ def test_resends_run_out(start, folder, transform_file):
 
 
 def test_closing_ends_a_call_in_another_thread(folder):
-    client = Client(f"ipc://{folder}/absent", timeout=10 * PATIENCE)
-    with ThreadPoolExecutor() as pool:
-        call = pool.submit(client.describe)
-        time.sleep(0.1)
-        client.close()
-        with pytest.raises(Error, match="closed"):
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as mute, ThreadPoolExecutor() as pool:
+        mute.bind(f"ipc://{folder}/mute")
+        with Client(f"ipc://{folder}/mute", timeout=10 * PATIENCE) as client:
+            call = pool.submit(client.describe)
+            assert mute.poll(PATIENCE * 1000), "the call never asked"
+        with pytest.raises(Error, match="closed while a call was waiting"):
             call.result(PATIENCE)
 
 

@@ -264,6 +264,7 @@ static void report(const struct run *run, const struct snapshot *first, const st
 	if (load->contender != 0)
 		printf("\"cores\": %.3f, ", (last->contender_cpu - first->contender_cpu) / seconds);
 	double span = after->time - before->time;
+	printf("\"profile_seconds\": %.6f, ", span);
 	report_busiest("", &before->contender, &after->contender, span);
 	report_busiest("load_", &before->own, &after->own, span);
 	printf("\"records\": %" PRId64 ", \"records_checked\": %" PRId64 "}\n",
