@@ -1,8 +1,12 @@
-base_deps = [threads, libm, libuv, jansson, dependency('inih'), cc.find_library('rt')]
+base_deps = [
+  threads, libm, libuv, jansson, dependency('inih'), cc.find_library('rt'),
+  cc.find_library('magic', has_headers: 'magic.h'),
+]
 base = declare_dependency(
   link_with: static_library(
     'base',
     files(
+      'content.c',
       'cores.c',
       'error.c',
       'file.c',
@@ -12,6 +16,7 @@ base = declare_dependency(
       'log.c',
       'memory.c',
       'npy.c',
+      'npy_value.c',
       'number.c',
       'settings.c',
       'settings_file.c',

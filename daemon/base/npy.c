@@ -1,7 +1,6 @@
 #include "base/npy.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,14 +155,6 @@ bool npy_has_magic(const void *bytes, size_t size)
 	return size >= MAGIC_SIZE && memcmp(bytes, NPY_MAGIC, MAGIC_SIZE) == 0;
 }
 
-static uint64_t read_integer(const uint8_t *bytes, size_t size, bool big_endian)
-{
-	uint64_t value = 0;
-	for (size_t i = 0; i < size; i++)
-		value = value << 8 | bytes[big_endian ? i : size - 1 - i];
-	return value;
-}
-
 int npy_parse_header(const void *bytes, size_t size, struct npy_header *header, struct error *error)
 {
 	*header = (struct npy_header){0};
@@ -175,10 +166,12 @@ int npy_parse_header(const void *bytes, size_t size, struct npy_header *header, 
 	if (version < 1 || version > 3)
 		return error_set(error, EINVAL, ".npy version %u is not supported", version);
 
+	header->is_latin1 = version < 3;
 	size_t start = length_offset + (version == 1 ? 2 : 4);
+	const struct npy_scalar length = {'u', start - length_offset, false};
 	if (size >= start)
 		header->data_offset =
-			start + read_integer(file + length_offset, start - length_offset, false);
+			start + (size_t)npy_read_scalar(&length, file + length_offset);
 	if (size < start || size < header->data_offset)
 		return error_set(error, EINVAL, "the .npy header is cut short");
 	struct cursor cursor = {(const char *)file + start,
@@ -186,69 +179,38 @@ int npy_parse_header(const void *bytes, size_t size, struct npy_header *header, 
 	return parse_dictionary(&cursor, header, error);
 }
 
-bool npy_parse_scalar(const char *descr, size_t length, struct npy_scalar *scalar)
-{
-	if (length != sizeof("'<f4'") - 1 || !is_quote(descr[0]) || descr[4] != descr[0] ||
-	    descr[1] == '\0' || strchr("<>|=", descr[1]) == NULL)
-		return false;
-	*scalar = (struct npy_scalar){
-		.kind = descr[2],
-		.size = (size_t)(descr[3] - '0'),
-		.big_endian = descr[1] == '>',
-	};
-	bool is_wide = scalar->size == 2 || scalar->size == 4 || scalar->size == 8;
-	switch (scalar->kind) {
-	case 'b':
-		return scalar->size == 1;
-	case 'i':
-	case 'u':
-		return scalar->size == 1 || is_wide;
-	default:
-		return scalar->kind == 'f' && is_wide;
-	}
-}
-
-static double decode_half(uint64_t bits)
-{
-	int exponent = (int)(bits >> 10 & 0x1f);
-	double fraction = (double)(bits & 0x3ff);
-	double magnitude =
-		exponent == 0 ? ldexp(fraction, -24) : ldexp(1024 + fraction, exponent - 25);
-	if (exponent == 0x1f)
-		magnitude = fraction == 0 ? INFINITY : NAN;
-	return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
-
-long double npy_read_scalar(const struct npy_scalar *scalar, const void *bytes)
-{
-	REQUIRE(scalar->size >= 1 && scalar->size <= sizeof(uint64_t));
-	uint64_t bits = read_integer(bytes, scalar->size, scalar->big_endian);
-	if (scalar->kind == 'b')
-		return bits != 0;
-	if (scalar->kind == 'u')
-		return bits;
-	if (scalar->kind == 'i') {
-		uint64_t sign = UINT64_C(1) << (8 * scalar->size - 1);
-		return (int64_t)((bits ^ sign) - sign);
-	}
-	if (scalar->size == 2)
-		return decode_half(bits);
-	union {
-		uint32_t bits;
-		float value;
-	} narrow = {(uint32_t)bits};
-	union {
-		uint64_t bits;
-		double value;
-	} wide = {bits};
-	return scalar->size == sizeof(float) ? narrow.value : wide.value;
-}
-
 struct lister {
 	struct npy_columns *columns;
 	size_t capacity, budget;
 	unsigned depth;
+	bool is_latin1;
 };
+
+static void add_column(struct lister *lister, struct npy_column column)
+{
+	struct npy_columns *columns = lister->columns;
+	if (columns->count == lister->capacity) {
+		lister->capacity = 2 * lister->capacity + 16;
+		columns->items =
+			memory_resize(columns->items, lister->capacity, sizeof(*columns->items));
+	}
+	columns->items[columns->count++] = column;
+}
+
+static char *decode_name(const struct lister *lister, const char *name)
+{
+	if (!lister->is_latin1)
+		return memory_strdup(name);
+	/* Latin-1 is the first 256 code points. */
+	size_t length = strlen(name);
+	uint32_t *points = memory_alloc(length + 1, sizeof(*points));
+	for (size_t i = 0; i < length; i++)
+		points[i] = (unsigned char)name[i];
+	char *text =
+		npy_read_text(&(struct npy_scalar){'U', length * sizeof(*points), false}, points);
+	free(points);
+	return text;
+}
 
 static bool list_type(struct lister *lister, struct cursor *cursor, const char *name);
 
@@ -264,14 +226,9 @@ static bool list_simple(struct lister *lister, struct cursor *cursor, const char
 	if (!take_length(&code, &type.size) || type.size > MAX_ITEM)
 		return false;
 	type.size *= type.kind == 'U' ? sizeof(uint32_t) : 1;
-	if (columns->count == lister->capacity) {
-		lister->capacity = 2 * lister->capacity + 16;
-		columns->items =
-			memory_resize(columns->items, lister->capacity, sizeof(*columns->items));
-	}
 	if (type.kind != 'V')
-		columns->items[columns->count++] =
-			(struct npy_column){memory_strdup(name), columns->item_size, type};
+		add_column(lister, (struct npy_column){decode_name(lister, name),
+						       columns->item_size, type});
 	columns->item_size += type.size;
 	return columns->item_size <= MAX_ITEM;
 }
@@ -325,17 +282,32 @@ static bool list_type(struct lister *lister, struct cursor *cursor, const char *
 	return ok;
 }
 
+static void list_parts(struct lister *lister, struct npy_column whole)
+{
+	static const char *const parts[] = {".re", ".im", ".real", ".imag", "[0]", "[1]"};
+	struct npy_scalar type = {'f', whole.type.size / 2, whole.type.big_endian};
+	for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+		const char *part = parts[i] + (whole.name[0] == '\0' && parts[i][0] == '.');
+		add_column(lister, (struct npy_column){memory_printf("%s%s", whole.name, part),
+						       whole.offset + i % 2 * type.size, type});
+	}
+}
+
 int npy_list_columns(const struct npy_header *header, size_t limit, struct npy_columns *columns,
 		     struct error *error)
 {
 	*columns = (struct npy_columns){0};
 	/* The arrays that hold the values take steps too. */
-	struct lister lister = {columns, .budget = 2 * limit};
+	struct lister lister = {columns, .budget = 2 * limit, .is_latin1 = header->is_latin1};
 	struct cursor cursor = {header->descr, header->descr + header->descr_length};
-	if (list_type(&lister, &cursor, "") && columns->item_size > 0 && columns->count > 0)
-		return 0;
-	return error_set(error, EINVAL,
-			 "the dtype holds Python objects or too many values, or is damaged");
+	if (!list_type(&lister, &cursor, "") || columns->item_size == 0 || columns->count == 0)
+		return error_set(
+			error, EINVAL,
+			"the dtype holds Python objects or too many values, or is damaged");
+	for (size_t i = 0, count = columns->count; i < count; i++)
+		if (columns->items[i].type.kind == 'c')
+			list_parts(&lister, columns->items[i]);
+	return 0;
 }
 
 void npy_finish_columns(struct npy_columns *columns)

@@ -1,6 +1,9 @@
 #include "cli/file_options.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
 
 #include "base/settings_value.h"
 
@@ -32,12 +35,26 @@ int file_options_read(const struct cli *cli, struct read_options *options, struc
 		}
 		options->decimal = ".,"[index];
 	}
-	return parse_format(cli, "input-format", false, &options->format, error);
+	const char *missing = cli_option(cli, "missing");
+	if (missing != NULL && strcasecmp(missing, "nan") != 0)
+		return error_set(error, EINVAL, "--missing %s: expected nan", missing);
+	options->missing_is_nan = missing != NULL;
+	int rc = cli_option_count(cli, "skip-rows", 0, UINT64_MAX, &options->skip_rows, error);
+	return rc != 0 ? rc : parse_format(cli, "input-format", false, &options->format, error);
 }
 
 int file_options_write(const struct cli *cli, enum format *format, struct error *error)
 {
 	return parse_format(cli, "output-format", true, format, error);
+}
+
+struct short_text file_options_skipped(uint64_t empty_rows)
+{
+	struct short_text note = {""};
+	if (empty_rows > 0)
+		snprintf(note.text, sizeof(note.text), "; skipped %" PRIu64 " row%s of empty cells",
+			 empty_rows, empty_rows == 1 ? "" : "s");
+	return note;
 }
 
 enum exit_status file_options_fail(int rc, const struct error *error)

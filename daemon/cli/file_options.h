@@ -1,6 +1,7 @@
 /* The options of the commands that read or write files of records. */
 #pragma once
 
+#include "base/text.h"
 #include "cli/cli.h"
 #include "files/format.h"
 
@@ -9,7 +10,9 @@
 	{"input-format", "FORMAT", "raw, npy or csv; by default the extension decides"},           \
 	{"column", "FIELD=COLUMN", "take a field from this column; may repeat"},                   \
 	{"decimal", "MARK", "point or comma, where a CSV file leaves it open"},                    \
-	{"no-header", NULL, "the CSV file starts with its first row"}
+	{"no-header", NULL, "the CSV file starts with its first row"},                              \
+	{"skip-rows", "N", "skip this many CSV rows under the header, such as units"},             \
+	{"missing", "nan", "read empty, NA and null CSV cells of float fields as NaN"}
 
 #define WRITE_OPTIONS                                                                              \
 	{"output-format", "FORMAT", "raw, npy, csv, tsv or text; by default the extension decides"}
@@ -17,6 +20,9 @@
 
 int file_options_read(const struct cli *cli, struct read_options *options, struct error *error);
 int file_options_write(const struct cli *cli, enum format *format, struct error *error);
+
+/* The end of a summary: "; skipped 2 rows of empty cells", or nothing. */
+struct short_text file_options_skipped(uint64_t empty_rows);
 
 /* As cli_fail_by_code, but silent when the output's reader, such as head, has had enough. */
 enum exit_status file_options_fail(int rc, const struct error *error);

@@ -105,10 +105,11 @@ static int convey(struct run *run, struct error *error)
 		  engine_stats(runner_engine(run->cpu))->records);
 	if (rc == 0)
 		log_info("%" PRIu64 " records in, %" PRIu64
-			 " out, in %.2f s (%s records/s) on %s (%s)",
+			 " out, in %.2f s (%s records/s) on %s (%s)%s",
 			 totals.records, totals.results, seconds,
 			 text_count((double)totals.records / seconds).text, stats->backend,
-			 stats->description);
+			 stats->description,
+			 file_options_skipped(reader_empty_rows(run->reader)).text);
 	return rc;
 }
 

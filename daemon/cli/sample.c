@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "files/reader.h"
 #include "transform/describe.h"
@@ -25,6 +26,9 @@ static int read_records(const struct cli *cli, const char *path, const struct la
 		if (got <= 0)
 			break;
 	}
+	if (got >= 0 && reader_empty_rows(reader) > 0)
+		log_info("read %zu records from %s%s", sample->count, path,
+			 file_options_skipped(reader_empty_rows(reader)).text);
 	reader_close(reader);
 	if (got < 0)
 		return (int)got;

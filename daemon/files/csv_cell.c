@@ -1,5 +1,6 @@
 #include "files/csv_cell.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -124,17 +125,19 @@ static char mark_in_sight(const struct csv_notation *notation)
 static int settle_mark(struct csv_notation *notation, const char *number, char mark,
 		       struct error *error)
 {
-	if (notation->decimal == 0 && !is_ambiguous(number, mark)) {
+	bool ambiguous = is_ambiguous(number, mark);
+	if (!ambiguous && (notation->decimal == 0 || notation->decimal == mark)) {
 		notation->decimal = mark;
+		notation->certain = true;
 	} else if (notation->decimal == 0) {
 		char seen = mark_in_sight(notation);
 		/* Semicolons are the sign of a country where a point may group thousands. */
 		if (seen == mark || (seen == 0 && mark == '.' && notation->delimiter != ';'))
 			notation->decimal = mark;
 	}
-	if (notation->decimal == mark || (notation->given && is_ambiguous(number, mark)))
+	if (notation->decimal == mark || (notation->certain && ambiguous))
 		return 0;
-	if (is_ambiguous(number, mark))
+	if (ambiguous)
 		return error_set(error, EINVAL,
 				 "the '%c' may be a decimal mark or may group thousands; say which "
 				 "mark is decimal with --decimal point or --decimal comma",
@@ -205,8 +208,52 @@ static int read_number(struct csv_notation *notation, char *number, const struct
 			 type->kind == LAYOUT_BOOL ? "true or false" : "a number");
 }
 
+/* As pandas, R, polars, spreadsheets and databases write it. */
+static bool is_missing(const char *text)
+{
+	static const char *const words[] = {"", "NA", "N/A", "#N/A", "<NA>", "null", "None", "\\N"};
+	for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+		if (strcasecmp(text, words[i]) == 0)
+			return true;
+	return false;
+}
+
+static int refuse_missing(const char *text, const struct layout *type, struct error *error)
+{
+	return error_set(error, EINVAL, "the %s%s",
+			 text[0] == '\0' ? "cell is empty" : "value is missing",
+			 type->kind == LAYOUT_FLOAT ? "; give --missing nan to read it as NaN"
+						    : ", and only a float field can hold NaN");
+}
+
+/* A column of lone chars holds characters if its first cell is one and is no digit. */
+static int settle_chars(const char *text, enum csv_chars *chars, struct error *error)
+{
+	bool is_letter = strlen(text) == 1 && !isdigit((unsigned char)text[0]);
+	if (*chars == CSV_CHARS_UNKNOWN)
+		*chars = is_letter ? CSV_CHARS_LETTERS : CSV_CHARS_NUMBERS;
+	if (*chars == CSV_CHARS_NUMBERS && is_letter)
+		return error_set(error, EINVAL,
+				 "the rows above were read as numbers; if they are characters too, "
+				 "declare the field as an array, char[1]");
+	return 0;
+}
+
+static int read_value(struct csv_notation *notation, char *text, const struct layout *type,
+		      layout_number *value, struct error *error)
+{
+	if (find_name(type, text, value))
+		return 0;
+	if (isdigit((unsigned char)text[0]) || !is_missing(text))
+		return read_number(notation, text, type, value, error);
+	*value = NAN;
+	return type->kind == LAYOUT_FLOAT && notation->missing_is_nan
+		       ? 0
+		       : refuse_missing(text, type, error);
+}
+
 int csv_cell_read(struct csv_notation *notation, const char *cell, const struct leaf *leaf,
-		  void *record, struct error *error)
+		  enum csv_chars *chars, void *record, struct error *error)
 {
 	size_t length = strlen(cell);
 	if (leaf_is_text(leaf)) {
@@ -218,12 +265,11 @@ int csv_cell_read(struct csv_notation *notation, const char *cell, const struct 
 	const struct layout *type = leaf->place.type;
 	char copy[MAX_NUMBER];
 	char *text = simplify(cell, length, copy);
-	if (text[0] == '\0')
-		return error_set(error, EINVAL, "the cell is empty%s",
-				 type->kind == LAYOUT_FLOAT ? "; write nan for a missing number"
-							    : "");
+	int rc = type->is_char && leaf->place.bit_width == 0 ? settle_chars(text, chars, error) : 0;
+	if (rc == 0 && *chars == CSV_CHARS_LETTERS)
+		return leaf_store_text(leaf, record, text, strlen(text), error);
 	layout_number value = 0;
-	int rc = find_name(type, text, &value) ? 0
-					       : read_number(notation, text, type, &value, error);
+	if (rc == 0)
+		rc = read_value(notation, text, type, &value, error);
 	return rc != 0 ? rc : leaf_store_number(leaf, record, value, error);
 }

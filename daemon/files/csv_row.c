@@ -61,8 +61,16 @@ static void on_row_end(int terminator UNUSED, void *context)
 	row->complete = true;
 }
 
-int csv_row_feed(struct csv_row *row, const char *line, size_t length, struct error *error)
+static bool parse(struct csv_row *row, const char *text, size_t length)
 {
+	return csv_parse(&row->parser, text, length, on_cell, on_row_end, row) == length;
+}
+
+int csv_row_feed(struct csv_row *row, const struct lines *lines, const char *line, size_t length,
+		 struct error *error)
+{
+	/* The second byte of a line end is known only with the next line. */
+	bool owes_lf = !row->complete && lines->after_crlf;
 	if (row->complete) {
 		row->count = row->used = row->fed = 0;
 		row->complete = row->quoted_empty = false;
@@ -71,8 +79,8 @@ int csv_row_feed(struct csv_row *row, const char *line, size_t length, struct er
 	row->fed += length + 1;
 	if (row->fed > MAX_ROW)
 		return error_set(error, EINVAL, "a quote is never closed");
-	if (csv_parse(&row->parser, line, length, on_cell, on_row_end, row) == length &&
-	    csv_parse(&row->parser, "\n", 1, on_cell, on_row_end, row) == 1)
+	if (parse(row, "\n", owes_lf) && parse(row, line, length) &&
+	    parse(row, lines->after_cr ? "\r" : "\n", 1))
 		return 0;
 	if (csv_error(&row->parser) != CSV_EPARSE)
 		return error_set(error, ENOMEM, "%s", csv_strerror(csv_error(&row->parser)));

@@ -4,7 +4,7 @@
 #include <csv.h>
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "files/lines.h"
 
 struct csv_row {
 	char **cells; /* Strings, which the caller may change, once the row is complete. */
@@ -22,6 +22,7 @@ struct csv_row {
 void csv_row_init(struct csv_row *row, char delimiter);
 void csv_row_finish(struct csv_row *row);
 
-/* Adds a line, which has no line end; after a complete row it starts the next. After a failure the
- * row can only be finished. */
-int csv_row_feed(struct csv_row *row, const char *line, size_t length, struct error *error);
+/* Adds the line that lines last returned; after a complete row it starts the next. A quoted cell
+ * keeps its line ends as they are. After a failure the row can only be finished. */
+int csv_row_feed(struct csv_row *row, const struct lines *lines, const char *line, size_t length,
+		 struct error *error);

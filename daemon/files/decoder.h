@@ -9,6 +9,7 @@ struct decoder {
 	/* As reader_read. */
 	ssize_t (*read)(struct decoder *self, void *records, size_t capacity, struct error *error);
 	void (*destroy)(struct decoder *self);
+	uint64_t empty_rows; /* Skipped so far. */
 };
 
 /* Each reads as far as the first record. The arguments outlive the decoder, which is set, and is

@@ -22,6 +22,8 @@ struct read_options {
 	struct setting_list columns; /* Each "FIELD=COLUMN". */
 	char decimal;                /* '.', ',', or 0 to find out. */
 	bool no_header;
+	bool missing_is_nan;
+	uint64_t skip_rows; /* Under the header. */
 	/* Or NULL. Once any thread sets it, a read that waits for a pipe fails with -ECANCELED. */
 	const atomic_bool *cancel;
 };
@@ -30,4 +32,4 @@ int format_parse(const char *name, bool for_output, enum format *format, struct 
 
 /* Replaces FORMAT_AUTO if the path's extension names a format. Fails for an extension that
  * promises something else, such as .xlsx. */
-int format_from_path(const char *path, enum format *format, struct error *error);
+int format_from_path(const char *path, bool for_output, enum format *format, struct error *error);

@@ -87,9 +87,11 @@ static int read_more(struct lines *lines, struct error *error)
 int lines_next(struct lines *lines, const char **line, size_t *length, struct error *error)
 {
 	size_t size = 0;
+	lines->after_crlf = false;
 	for (;;) {
 		if (lines->after_cr && lines->next < lines->end) {
-			lines->next += lines->text[lines->next] == '\n';
+			lines->after_crlf = lines->text[lines->next] == '\n';
+			lines->next += lines->after_crlf;
 			lines->after_cr = false;
 		}
 		const char *text = lines->text + lines->next;

@@ -12,7 +12,9 @@ struct lines {
 	/* The line last returned starts at text + start; the text read ahead ends at text + end. */
 	char *text;
 	size_t start, next, end, capacity;
-	bool ended, after_cr;
+	bool ended;
+	bool after_cr;   /* The line last returned ends in CR. */
+	bool after_crlf; /* The one before it ends in CR LF. */
 	bool converts;
 	iconv_t converter;
 	char *encoded; /* Read but not converted yet. */

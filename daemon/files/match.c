@@ -26,7 +26,7 @@ struct key {
 };
 
 struct matcher {
-	const struct leaves *leaves;
+	const struct leaves *leaves; /* NULL while they are being chosen. */
 	const struct setting_list *mappings;
 	struct match_columns columns;
 	struct key *keys[SPELLING_COUNT]; /* Sorted. */
@@ -35,6 +35,10 @@ struct matcher {
 /* The length of "(m/s)" or "[km]" at the start of text; "[2]" is an index, not a unit. */
 static size_t unit_length(const char *text)
 {
+	/* The full-width brackets of Chinese and Japanese keyboards. */
+	const char *wide = strncmp(text, "\uff08", 3) == 0 ? strstr(text, "\uff09") : NULL;
+	if (wide != NULL)
+		return (size_t)(wide + 3 - text);
 	const char *end = text[0] == '('   ? strrchr(text, ')')
 			  : text[0] == '[' ? strchr(text, ']')
 					   : NULL;
@@ -118,26 +122,6 @@ static const char *rest_of_name(const char *mapping, const struct leaf *leaf)
 	return leaf->name + length;
 }
 
-int match_check_mappings(const struct leaves *leaves, const struct setting_list *mappings,
-			 struct error *error)
-{
-	for (size_t i = 0; i < mappings->count; i++) {
-		const char *mapping = mappings->items[i].value;
-		if (strchr(mapping, '=') == NULL)
-			return error_set(error, EINVAL, "--column %s: expected FIELD=COLUMN",
-					 mapping);
-		size_t leaf = 0;
-		while (leaf < leaves->count && rest_of_name(mapping, &leaves->items[leaf]) == NULL)
-			leaf++;
-		if (leaf == leaves->count)
-			return error_set(error, EINVAL,
-					 "--column %s: the record has no field %.*s; 'structpipe "
-					 "describe' lists them",
-					 mapping, (int)strcspn(mapping, "="), mapping);
-	}
-	return 0;
-}
-
 /* The mapping that names the leaf most closely; of equals, the last. */
 static const char *mapping_of(const struct matcher *matcher, const struct leaf *leaf)
 {
@@ -160,8 +144,8 @@ static int find_by_name(const struct matcher *matcher, const struct leaf *leaf, 
 		sprintf(strrchr(name, '['), " %c", leaf->axis);
 		rc = look_up(matcher, name, column, error);
 		/* A record that is one vector needs no name for it. */
-		if (*column == NOT_FOUND && stem[0] == '\0' && matcher->leaves->count <= 3 &&
-		    matcher->leaves->items[0].axis == 'x' &&
+		if (*column == NOT_FOUND && stem[0] == '\0' && matcher->leaves != NULL &&
+		    matcher->leaves->count <= 3 && matcher->leaves->items[0].axis == 'x' &&
 		    leaf == &matcher->leaves->items[leaf->axis - 'x'])
 			rc = look_up(matcher, (char[]){leaf->axis, '\0'}, column, error);
 	}
@@ -205,10 +189,47 @@ static int find_column(const struct matcher *matcher, const struct leaf *leaf, c
 	} else if (mapping == NULL) {
 		*column = run;
 	}
-	if (*column < matcher->columns.count)
-		return rc;
-	*column = NOT_FOUND;
-	return report_missing(matcher, leaf, mapping, error);
+	if (*column >= matcher->columns.count)
+		*column = NOT_FOUND;
+	return rc;
+}
+
+static struct leaf_offer offer(const void *context, const struct leaf *leaf)
+{
+	const struct matcher *matcher = context;
+	const char *mapping = mapping_of(matcher, leaf);
+	size_t column = NOT_FOUND;
+	struct error ignored;
+	find_column(matcher, leaf, mapping, 0, &column, &ignored);
+	return (struct leaf_offer){column != NOT_FOUND,
+				   mapping != NULL ? strcspn(mapping, "=") : 0};
+}
+
+static int check_mapping(const struct leaves *leaves, const char *mapping, struct error *error)
+{
+	for (size_t i = 0; i < leaves->count; i++)
+		if (rest_of_name(mapping, &leaves->items[i]) != NULL)
+			return 0;
+	return error_set(error, EINVAL,
+			 "--column %s: the record has no field %.*s, or another --column fills its "
+			 "bytes; 'structpipe describe' lists the fields",
+			 mapping, (int)strcspn(mapping, "="), mapping);
+}
+
+int match_check_mappings(const struct layout *layout, const struct setting_list *mappings,
+			 struct error *error)
+{
+	for (size_t i = 0; i < mappings->count; i++)
+		if (strchr(mappings->items[i].value, '=') == NULL)
+			return error_set(error, EINVAL, "--column %s: expected FIELD=COLUMN",
+					 mappings->items[i].value);
+	struct matcher matcher = {.mappings = mappings};
+	struct leaves leaves;
+	int rc = leaves_init(&leaves, layout, &(struct leaves_file){offer, &matcher}, error);
+	for (size_t i = 0; rc == 0 && i < mappings->count; i++)
+		rc = check_mapping(&leaves, mappings->items[i].value, error);
+	leaves_finish(&leaves);
+	return rc;
 }
 
 static int find_all(const struct matcher *matcher, size_t *column_of, size_t *found,
@@ -230,8 +251,10 @@ static int find_all(const struct matcher *matcher, size_t *column_of, size_t *fo
 		previous = mapping;
 		int own = find_column(matcher, leaf, mapping, mapping != NULL ? run : unmapped++,
 				      &column_of[i], rc == 0 ? error : &later);
-		rc = rc != 0 ? rc : own;
 		size_t column = column_of[i];
+		if (rc == 0)
+			rc = column == NOT_FOUND ? report_missing(matcher, leaf, mapping, error)
+						 : own;
 		if (column >= NOT_FOUND)
 			continue;
 		++*found;
@@ -253,10 +276,12 @@ static int find_all(const struct matcher *matcher, size_t *column_of, size_t *fo
 	return rc;
 }
 
-int match_find(const struct leaves *leaves, const struct setting_list *mappings,
-	       struct match_columns columns, size_t *column_of, size_t *found, struct error *error)
+int match_init(struct match *match, const struct layout *layout,
+	       const struct setting_list *mappings, struct match_columns columns,
+	       struct error *error)
 {
-	struct matcher matcher = {leaves, mappings, columns, {0}};
+	*match = (struct match){0};
+	struct matcher matcher = {.mappings = mappings, .columns = columns};
 	size_t named = columns.names != NULL ? columns.count : 0;
 	for (enum spelling spelling = 0; spelling < SPELLING_COUNT; spelling++) {
 		struct key *keys = matcher.keys[spelling] = memory_alloc(named + 1, sizeof(*keys));
@@ -264,12 +289,22 @@ int match_find(const struct leaves *leaves, const struct setting_list *mappings,
 			keys[i] = (struct key){spell(columns.names[i], spelling), i};
 		qsort(keys, named, sizeof(*keys), compare_keys);
 	}
-	*found = 0;
-	int rc = find_all(&matcher, column_of, found, error);
+	int rc = leaves_init(&match->leaves, layout, &(struct leaves_file){offer, &matcher}, error);
+	if (rc == 0) {
+		matcher.leaves = &match->leaves;
+		match->column_of = memory_alloc(match->leaves.count, sizeof(*match->column_of));
+		rc = find_all(&matcher, match->column_of, &match->found, error);
+	}
 	for (enum spelling spelling = 0; spelling < SPELLING_COUNT; spelling++) {
 		for (size_t i = 0; i < named; i++)
 			free(matcher.keys[spelling][i].text);
 		free(matcher.keys[spelling]);
 	}
 	return rc;
+}
+
+void match_finish(struct match *match)
+{
+	leaves_finish(&match->leaves);
+	free(match->column_of);
 }

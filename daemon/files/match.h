@@ -13,10 +13,19 @@ struct match_columns {
 	size_t count;
 };
 
-/* Fails unless each mapping is "FIELD=COLUMN" for a field that the record has. */
-int match_check_mappings(const struct leaves *leaves, const struct setting_list *mappings,
+struct match {
+	struct leaves leaves;
+	size_t *column_of; /* For each leaf. */
+	size_t found;      /* How many leaves have a column; after a failure, how near it came. */
+};
+
+/* Fails unless the record can be taken apart, and each mapping is "FIELD=COLUMN" for a field that
+ * it has. */
+int match_check_mappings(const struct layout *layout, const struct setting_list *mappings,
 			 struct error *error);
 
-/* Sets column_of[leaf] for each leaf. On failure *found tells how near it came, in leaves. */
-int match_find(const struct leaves *leaves, const struct setting_list *mappings,
-	       struct match_columns columns, size_t *column_of, size_t *found, struct error *error);
+/* The mappings have been checked. Finish the match even on failure; the layout outlives it. */
+int match_init(struct match *match, const struct layout *layout,
+	       const struct setting_list *mappings, struct match_columns columns,
+	       struct error *error);
+void match_finish(struct match *match);

@@ -14,6 +14,7 @@ record_files = declare_dependency(
       'npy_decoder.c',
       'npy_header.c',
       'npy_plan.c',
+      'npy_shape.c',
       'reader.c',
       'recorder.c',
       'sink.c',

@@ -40,29 +40,19 @@ static void start_field(struct field_list *list, size_t offset, size_t end)
 	list->covered = end;
 }
 
-/* As in `describe`, bit-fields that share bytes are one field, "a+b". Returns the last's index. */
+/* Returns the index of the run's last member. */
 static size_t print_bit_fields(struct field_list *list, const struct layout_field *parent,
 			       size_t first)
 {
-	struct layout_field member = layout_member(parent, first);
-	size_t offset = member.offset;
-	size_t end = layout_field_end(&member);
-	size_t last = first;
-	for (; last + 1 < parent->type->field_count; last++) {
-		member = layout_member(parent, last + 1);
-		if (member.bit_width == 0 || member.offset >= end)
-			break;
-		end = MAX(end, layout_field_end(&member));
-	}
-	start_field(list, offset, end);
-	for (size_t i = first; i <= last; i++)
-		fprintf(list->out, "%s%s", i == first ? "('" : "+", parent->type->fields[i].name);
-	size_t size = end - offset;
-	if (size <= sizeof(uint64_t) && powerof2(size))
-		fprintf(list->out, "', '%cu%zu')", size == 1 ? '|' : '<', size);
+	struct bit_field_run run = leaves_bit_field_run(parent, first);
+	start_field(list, run.offset, run.offset + run.size);
+	if (run.size <= sizeof(uint64_t) && powerof2(run.size))
+		fprintf(list->out, "('%s', '%cu%zu')", run.name, run.size == 1 ? '|' : '<',
+			run.size);
 	else
-		fprintf(list->out, "', '|u1', (%zu,))", size);
-	return last;
+		fprintf(list->out, "('%s', '|u1', (%zu,))", run.name, run.size);
+	free(run.name);
+	return run.last;
 }
 
 static void print_fields(struct field_list *list, const struct layout_field *parent)

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "files/match.h"
 #include "files/npy_header.h"
+#include "files/npy_shape.h"
 
 struct npy_step {
 	const struct leaf *leaf;
@@ -14,13 +14,6 @@ struct npy_step {
 	struct npy_scalar type;
 	size_t copy; /* Bytes to copy as they are, which may span several leaves; or 0. */
 };
-
-static bool is_number(const struct npy_scalar *type)
-{
-	char code[32];
-	int length = snprintf(code, sizeof(code), "'<%c%zu'", type->kind, type->size);
-	return npy_parse_scalar(code, (size_t)length, &(struct npy_scalar){0});
-}
 
 static bool is_same_type(const struct npy_scalar *type, const struct layout *scalar)
 {
@@ -40,10 +33,20 @@ static bool is_made_of(const struct layout *layout, const struct npy_scalar *typ
 	return layout_padding(layout) == 0;
 }
 
+static bool is_text(const struct npy_scalar *type)
+{
+	return type->kind == 'S' || type->kind == 'U';
+}
+
 static int add_step(struct npy_plan *plan, const struct leaf *leaf, size_t offset,
 		    struct npy_scalar type, struct error *error)
 {
-	if (leaf_is_text(leaf) ? type.kind != 'S' && type.kind != 'U' : !is_number(&type))
+	/* A datetime64 or a timedelta64 is a count of its unit. */
+	if ((type.kind == 'M' || type.kind == 'm') && leaf->place.type->kind != LAYOUT_FLOAT &&
+	    !leaf_is_text(leaf))
+		type.kind = 'i';
+	bool is_letter = leaf->place.type->is_char && leaf->place.bit_width == 0 && is_text(&type);
+	if (leaf_is_text(leaf) ? !is_text(&type) : !npy_is_number(&type) && !is_letter)
 		return error_set(error, EINVAL, "%s needs %s, not values of dtype %c%zu",
 				 leaf->name, leaf_is_text(leaf) ? "text" : "integers or floats",
 				 type.kind, type.size);
@@ -60,42 +63,32 @@ static int add_step(struct npy_plan *plan, const struct leaf *leaf, size_t offse
 	return 0;
 }
 
-/* A plain array has the one column over and over, width times in a row. */
-static int add_steps(struct npy_plan *plan, const struct npy_columns *columns, bool is_plain,
+/* The columns of a plain array are numbers of one type, end to end; plain is NULL for others. */
+static int add_steps(struct npy_plan *plan, const struct layout *layout,
+		     const struct npy_columns *columns, const struct npy_scalar *plain,
 		     const struct setting_list *mappings, struct error *error)
 {
 	char **names = memory_alloc(columns->count, sizeof(*names));
 	for (size_t i = 0; i < columns->count; i++)
 		names[i] = columns->items[i].name;
 	struct match_columns offered = {names, columns->count};
-	if (is_plain)
-		offered = (struct match_columns){NULL, plan->row_size / plan->item_size};
-	size_t *column_of = memory_alloc(plan->leaves.count, sizeof(*column_of));
-	plan->steps = memory_alloc(plan->leaves.count, sizeof(*plan->steps));
-	size_t found = 0;
-	int rc = match_find(&plan->leaves, mappings, offered, column_of, &found, error);
-	for (size_t i = 0; rc == 0 && i < plan->leaves.count; i++) {
-		if (column_of[i] == MATCH_ZERO)
-			continue;
-		const struct npy_column *column = &columns->items[is_plain ? 0 : column_of[i]];
-		size_t offset = is_plain ? column_of[i] * plan->item_size : column->offset;
-		rc = add_step(plan, &plan->leaves.items[i], offset, column->type, error);
-	}
-	free(column_of);
+	if (plain != NULL)
+		offered = (struct match_columns){NULL, plan->row_size / plain->size};
+	int rc = match_init(&plan->match, layout, mappings, offered, error);
 	free((void *)names);
+	if (rc != 0)
+		return rc;
+	const struct leaves *leaves = &plan->match.leaves;
+	plan->steps = memory_alloc(leaves->count, sizeof(*plan->steps));
+	for (size_t i = 0; rc == 0 && i < leaves->count; i++) {
+		size_t index = plan->match.column_of[i];
+		if (index == MATCH_ZERO)
+			continue;
+		size_t offset = plain != NULL ? index * plain->size : columns->items[index].offset;
+		rc = add_step(plan, &leaves->items[i], offset,
+			      plain != NULL ? *plain : columns->items[index].type, error);
+	}
 	return rc;
-}
-
-/* A row is the last axes of a plain array: those that hold one record, or else the very last. */
-static size_t row_width(const struct npy_header *header, size_t values)
-{
-	size_t width = 1;
-	size_t axis = header->rank;
-	while (axis > 0 && width < values && header->shape[axis - 1] <= values)
-		width *= header->shape[--axis];
-	if (width == values)
-		return width;
-	return header->rank > 1 ? header->shape[header->rank - 1] : 1;
 }
 
 static bool has_own_dtype(const struct npy_header *header, const struct layout *layout)
@@ -112,29 +105,30 @@ static int plan_columns(struct npy_plan *plan, const struct npy_header *header,
 			const struct setting_list *mappings, struct error *error)
 {
 	bool is_plain = header->descr[0] != '[';
-	size_t values = leaves_count(layout);
+	struct npy_scalar type = columns->items[0].type;
+	size_t parts = type.kind == 'c' && npy_shape_is_complex(layout) ? 2 : 1;
+	if (parts == 2)
+		type = (struct npy_scalar){'f', type.size / 2, type.big_endian};
 	size_t width = 1;
-	if (is_plain)
-		width = mappings->count > 0 && header->rank == 2 ? header->shape[1]
-								 : row_width(header, values);
-	if (width == 0 || width > GIB / columns->item_size ||
-	    (is_plain && mappings->count == 0 && width != values))
-		return error_set(
-			error, EINVAL,
-			"a record has %zu values, but a row of the array has %zu; reshape it "
-			"to (-1, %zu), or pick columns with --column FIELD=NUMBER",
-			values, width, values);
+	int rc = 0;
+	if (is_plain && mappings->count > 0)
+		width = header->rank == 2 ? header->shape[1]
+					  : npy_shape_row(header, leaves_count(layout) / parts);
+	else if (is_plain)
+		rc = npy_shape_check(header, layout, parts, &width, error);
+	if (rc != 0)
+		return rc;
+	if (width == 0 || width > GIB / columns->item_size || (is_plain && type.size == 0))
+		return error_set(error, EINVAL, "a row of the array is empty or too large");
 	plan->rows = header->count / width;
 	plan->item_size = columns->item_size;
 	plan->row_size = width * columns->item_size;
-	plan->is_verbatim =
-		is_plain && mappings->count == 0 && is_made_of(layout, &columns->items[0].type);
+	plan->is_verbatim = is_plain && mappings->count == 0 && is_made_of(layout, &type);
 	if (plan->is_verbatim)
 		return 0;
-	int rc = leaves_init(&plan->leaves, layout, error);
-	if (rc == 0)
-		rc = match_check_mappings(&plan->leaves, mappings, error);
-	return rc != 0 ? rc : add_steps(plan, columns, is_plain, mappings, error);
+	rc = match_check_mappings(layout, mappings, error);
+	return rc != 0 ? rc
+		       : add_steps(plan, layout, columns, is_plain ? &type : NULL, mappings, error);
 }
 
 int npy_plan_init(struct npy_plan *plan, const struct npy_header *header,
@@ -160,24 +154,14 @@ int npy_plan_init(struct npy_plan *plan, const struct npy_header *header,
 
 void npy_plan_finish(struct npy_plan *plan)
 {
-	leaves_finish(&plan->leaves);
+	match_finish(&plan->match);
 	free(plan->steps);
 }
 
-static int convert_unicode(const struct npy_step *step, const char *value, void *record,
-			   struct error *error)
+static int convert_text(const struct npy_step *step, const char *value, void *record,
+			struct error *error)
 {
-	const struct npy_scalar unit = {'u', sizeof(uint32_t), step->type.big_endian};
-	char *text = memory_alloc(step->type.size + 1, 1);
-	size_t length = 0;
-	for (size_t at = 0; at < step->type.size; at += unit.size) {
-		uint32_t point = (uint32_t)npy_read_scalar(&unit, value + at);
-		static const unsigned char first[] = {0, 0xc0, 0xe0, 0xf0};
-		unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-		text[length++] = (char)(first[more] | point >> 6 * more);
-		while (more-- > 0)
-			text[length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
-	}
+	char *text = npy_read_text(&step->type, value);
 	int rc = leaf_store_text(step->leaf, record, text, strlen(text), error);
 	free(text);
 	return rc;
@@ -209,7 +193,7 @@ int npy_plan_convert(const struct npy_plan *plan, const char *row, void *record,
 			rc = leaf_store_text(step->leaf, record, value,
 					     strnlen(value, step->type.size), error);
 		else if (step->type.kind == 'U')
-			rc = convert_unicode(step, value, record, error);
+			rc = convert_text(step, value, record, error);
 		else
 			rc = convert_number(step, value, record, error);
 	}

@@ -3,7 +3,7 @@
 
 #include "base/npy.h"
 #include "base/settings.h"
-#include "files/leaves.h"
+#include "files/match.h"
 
 struct npy_step;
 
@@ -14,7 +14,7 @@ struct npy_plan {
 	bool is_verbatim; /* A row is a record already. */
 
 	size_t record_size;
-	struct leaves leaves;
+	struct match match;
 	struct npy_step *steps;
 	size_t step_count;
 };

@@ -1,16 +1,14 @@
 #include "files/reader.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/content.h"
 #include "base/memory.h"
 #include "base/npy.h"
 #include "files/decoder.h"
-
-#define SNIFF_SIZE (4 * KIB)
 
 struct reader {
 	struct source source;
@@ -31,37 +29,31 @@ static int check_whole(const struct reader *reader, uint64_t bytes, struct error
 			 reader->source.name, size, bytes % size, bytes / size);
 }
 
-/* Lines of printable text with delimiters and digits, which binary numbers hardly ever are. */
-static bool looks_like_csv(const struct source *source)
+/* Whether text could be records as it stands. */
+static bool holds_only_chars(const struct layout *layout)
 {
-	const unsigned char *text = (const unsigned char *)source->ahead;
-	size_t size = source->end;
-	size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-	bool line = false;
-	bool delimiter = false;
-	bool digit = false;
-	for (size_t i = mark; i < size; i++) {
-		if (!isprint(text[i]) && !isspace(text[i]))
+	layout = layout_innermost(layout);
+	for (size_t i = 0; i < layout->field_count; i++)
+		if (!holds_only_chars(layout->fields[i].type))
 			return false;
-		line |= text[i] == '\n';
-		delimiter |= text[i] == ',' || text[i] == ';' || text[i] == '\t';
-		digit |= isdigit(text[i]) != 0;
-	}
-	return line && delimiter && digit;
+	return layout->is_char || !layout_is_scalar(layout);
 }
 
-static int find_format(struct reader *reader, const char *path, struct error *error)
+static int check_is_records(const struct source *source, const struct layout *layout,
+			    struct error *error)
 {
-	struct source *source = &reader->source;
-	enum format *format = &reader->options.format;
-	int rc = format_from_path(path, format, error);
-	if (rc != 0 || *format != FORMAT_AUTO)
-		return rc;
-	rc = source_peek(source, MIN(strlen(NPY_MAGIC), reader->record_size), SNIFF_SIZE, error);
+	struct content content;
+	int rc = content_identify(source->ahead, source->end, &content, error);
 	if (rc != 0)
 		return rc;
-	*format = npy_has_magic(source->ahead, source->end) ? FORMAT_NPY : FORMAT_RAW;
-	if (looks_like_csv(source))
+	if (content.format != NULL)
+		return error_set(
+			error, EINVAL,
+			"%s is in %s format; convert it to raw records, .npy or CSV, or give "
+			"--input-format raw if it is records",
+			source->name, content.format);
+	if (layout->size == 1 || holds_only_chars(layout) ? content.text == CONTENT_DELIMITED
+							  : content.text >= CONTENT_NUMBERS)
 		return error_set(
 			error, EINVAL,
 			"%s looks like text; give --input-format csv, or raw if it is records",
@@ -69,10 +61,31 @@ static int find_format(struct reader *reader, const char *path, struct error *er
 	return 0;
 }
 
+static int find_format(struct reader *reader, const char *path, const struct layout *layout,
+		       struct error *error)
+{
+	struct source *source = &reader->source;
+	enum format *format = &reader->options.format;
+	int rc = format_from_path(path, false, format, error);
+	if (rc != 0 || *format != FORMAT_AUTO)
+		return rc;
+	rc = source_peek(source, MIN(strlen(NPY_MAGIC), layout->size), CONTENT_SAMPLE, error);
+	if (rc != 0)
+		return rc;
+	*format = npy_has_magic(source->ahead, source->end) ? FORMAT_NPY : FORMAT_RAW;
+	return *format == FORMAT_RAW ? check_is_records(source, layout, error) : 0;
+}
+
 static int open_format(struct reader *reader, const struct layout *layout, struct error *error)
 {
 	struct source *source = &reader->source;
 	const struct read_options *options = &reader->options;
+	if (options->skip_rows > 0 &&
+	    (options->format == FORMAT_RAW || options->format == FORMAT_NPY))
+		return error_set(
+			error, EINVAL,
+			"--skip-rows is for CSV, which %s is not read as; see --input-format",
+			source->name);
 	if (options->format == FORMAT_NPY)
 		return decoder_open_npy(source, layout, options, &reader->decoder, error);
 	if (options->format != FORMAT_RAW)
@@ -93,7 +106,7 @@ int reader_open(const char *path, const struct layout *layout, const struct read
 	reader->record_size = layout->size;
 	int rc = source_open(&reader->source, path, options->cancel, error);
 	if (rc == 0)
-		rc = find_format(reader, path, error);
+		rc = find_format(reader, path, layout, error);
 	if (rc == 0)
 		rc = open_format(reader, layout, error);
 	if (rc == 0)
@@ -124,6 +137,11 @@ ssize_t reader_read(struct reader *reader, void *records, size_t capacity, struc
 	reader->raw_bytes += (size_t)got;
 	int rc = check_whole(reader, reader->raw_bytes, error);
 	return rc != 0 ? rc : got / (ssize_t)size;
+}
+
+uint64_t reader_empty_rows(const struct reader *reader)
+{
+	return reader->decoder != NULL ? reader->decoder->empty_rows : 0;
 }
 
 double reader_progress(const struct reader *reader)

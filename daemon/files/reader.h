@@ -18,5 +18,8 @@ void reader_close(struct reader *reader);
  * capacity, and does rather than wait for a pipe. */
 ssize_t reader_read(struct reader *reader, void *records, size_t capacity, struct error *error);
 
+/* How many CSV rows it has skipped because all their cells are empty. */
+uint64_t reader_empty_rows(const struct reader *reader);
+
 /* How much of the input has been read, from 0 to 1; negative for a pipe. Any thread. */
 double reader_progress(const struct reader *reader);

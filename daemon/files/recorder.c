@@ -28,7 +28,7 @@ static void end_cell(const struct recorder *recorder, size_t index)
 
 static int start_table(struct recorder *recorder, struct error *error)
 {
-	int rc = leaves_init(&recorder->leaves, recorder->layout, error);
+	int rc = leaves_init(&recorder->leaves, recorder->layout, NULL, error);
 	for (size_t i = 0; i < recorder->leaves.count; i++) {
 		fputs(recorder->leaves.items[i].name, recorder->sink.out);
 		end_cell(recorder, i);
@@ -53,7 +53,7 @@ static int start_npy(struct recorder *recorder, struct error *error)
 int recorder_open(const char *path, const struct layout *layout, enum format format,
 		  struct recorder **opened, struct error *error)
 {
-	int rc = format_from_path(path, &format, error);
+	int rc = format_from_path(path, true, &format, error);
 	if (rc != 0)
 		return rc;
 	struct recorder *recorder = memory_alloc(1, sizeof(*recorder));

@@ -21,6 +21,7 @@ transform = declare_dependency(
       'nvrtc.c',
       'params.c',
       'params_file.c',
+      'params_npy.c',
       'purity.c',
       'record_print.c',
       'record_random.c',

@@ -101,6 +101,10 @@ static bool parse_word(const struct layout *type, const char *word, layout_numbe
 		*value = truth;
 		return true;
 	}
+	if (type->is_char && strlen(word) == 1 && isalpha((unsigned char)word[0])) {
+		*value = word[0];
+		return true;
+	}
 	return number_parse(word, type->kind == LAYOUT_FLOAT ? type->size : 0, value) == 0;
 }
 
@@ -178,17 +182,39 @@ static int fill(const struct layout_field *place, void *params, const char **wor
 	return rc;
 }
 
-static int set_text(const struct layout_field *place, char *params, const char *quoted,
+static bool is_text(const struct layout *type)
+{
+	return type->kind == LAYOUT_ARRAY && type->element->is_char;
+}
+
+static bool starts_with_other_quote(const char *text)
+{
+	static const char *const quotes[] = {"'", "\u2018", "\u201c", "\u201e", "\u00ab"};
+	for (size_t i = 0; i < ARRAY_LENGTH(quotes); i++)
+		if (strncmp(text, quotes[i], strlen(quotes[i])) == 0)
+			return true;
+	return false;
+}
+
+static bool is_numbers(const char *text)
+{
+	char *words = memory_strdup(text);
+	char *rest = NULL;
+	const char *word = strtok_r(words, SEPARATORS, &rest);
+	layout_number ignored;
+	while (word != NULL && number_parse(word, 0, &ignored) == 0)
+		word = strtok_r(NULL, SEPARATORS, &rest);
+	free(words);
+	return word == NULL;
+}
+
+static int set_text(const struct layout_field *place, char *params, const char *text, size_t length,
 		    struct error *error)
 {
-	size_t length = strlen(quoted);
-	if (length < 2 || quoted[length - 1] != '"')
-		return error_set(error, EINVAL, "the text has no closing quote");
-	length -= 2;
 	if (length > place->type->size)
 		return error_set(error, EINVAL, "the text takes %zu bytes, and the field has %zu",
 				 length, place->type->size);
-	char *end = mempcpy(params + place->offset, quoted + 1, length);
+	char *end = mempcpy(params + place->offset, text, length);
 	memset(end, 0, place->type->size - length);
 	return 0;
 }
@@ -207,8 +233,9 @@ static int set_unquoted(const struct layout_field *place, void *params, const ch
 	size_t given = count_words(value);
 	if (given != wanted) {
 		char *type = layout_spell(place->type);
-		error_format(error, "%s takes %zu value%s, not %zu", type, wanted,
-			     wanted == 1 ? "" : "s", given);
+		error_format(error, "%s takes %zu value%s, not %zu%s", type, wanted,
+			     wanted == 1 ? "" : "s", given,
+			     is_text(place->type) ? "; put text in double quotes" : "");
 		free(type);
 		return -EINVAL;
 	}
@@ -218,9 +245,17 @@ static int set_unquoted(const struct layout_field *place, void *params, const ch
 static int set_value(const struct layout_field *place, void *params,
 		     const struct param_setting *setting, struct error *error)
 {
-	const struct layout *type = place->type;
-	if (setting->value[0] == '"' && type->kind == LAYOUT_ARRAY && type->element->is_char)
-		return set_text(place, params, setting->value, error);
+	const char *text = setting->value;
+	size_t length = strlen(text);
+	if (is_text(place->type) && text[0] == '"')
+		return length >= 2 && text[length - 1] == '"'
+			       ? set_text(place, params, text + 1, length - 2, error)
+			       : error_set(error, EINVAL, "the text has no closing quote");
+	if (is_text(place->type) && starts_with_other_quote(text))
+		return error_set(error, EINVAL, "put text in straight double quotes: \"...\"");
+	/* Numbers for a char array are its elements. */
+	if (is_text(place->type) && text[0] != '@' && !is_numbers(text))
+		return set_text(place, params, text, length, error);
 	char *value = memory_strdup(setting->value);
 	int rc = set_unquoted(place, params, text_unquote(value), setting->folder, error);
 	free(value);

@@ -3,7 +3,6 @@
 
 #include "transform/layout.h"
 
-/* A .npy array must have the field's shape, and every value must fit the field's type unchanged.
- * Blocks. */
+/* Refuses text, and formats that are neither. Blocks. */
 int params_file_load(const struct layout_field *place, void *params, const char *path,
 		     struct error *error);

@@ -17,9 +17,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		count *= header.shape[i];
 	REQUIRE(count == header.count);
 
-	struct npy_scalar scalar;
-	if (npy_parse_scalar(header.descr, header.descr_length, &scalar) &&
-	    size - header.data_offset >= scalar.size)
-		npy_read_scalar(&scalar, data + size - scalar.size);
+	struct npy_columns columns;
+	if (fuzz_succeeded(npy_list_columns(&header, 1000, &columns, fuzz_error()))) {
+		for (size_t i = 0; i < columns.count; i++) {
+			const struct npy_column *column = &columns.items[i];
+			REQUIRE(column->offset + column->type.size <= columns.item_size);
+			if (npy_is_number(&column->type) && size >= column->type.size)
+				npy_read_scalar(&column->type, data + size - column->type.size);
+		}
+	}
+	npy_finish_columns(&columns);
 	return 0;
 }

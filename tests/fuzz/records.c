@@ -13,6 +13,8 @@ enum flag {
 	MAPPED = 2,
 	NO_HEADER = 4,
 	DECIMAL_COMMA = 8,
+	MISSING = 16,
+	SKIP_ROW = 32,
 };
 
 static const struct transform *layouts(void)
@@ -64,6 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.format = FUZZ_FORMAT,
 		.columns = {&column, data[0] & MAPPED ? 1 : 0},
 		.no_header = data[0] & NO_HEADER,
+		.missing_is_nan = data[0] & MISSING,
+		.skip_rows = data[0] & SKIP_ROW ? 1 : 0,
 		.decimal = data[0] & DECIMAL_COMMA ? ',' : '\0',
 	};
 	const char *path = fuzz_file(data + 1, size - 1);

@@ -18,7 +18,7 @@ ls usr/lib/systemd/system/structpipe{,@}.service usr/lib/sysusers.d/structpipe.c
 	usr/share/structpipe/{examples/structpipe.conf,transforms/kinematics.c} >/dev/null
 [[ $(usr/bin/structpipe --version) == "structpipe $version" ]]
 [[ $(<DEBIAN/conffiles) == /etc/structpipe/structpipe.conf ]]
-[[ $depends == *gcc* && $depends == *libzmq5* && $depends != *cuda* ]]
+[[ $depends == *gcc* && $depends == *libzmq5* && $depends == *libmagic1* && $depends != *cuda* ]]
 grep -qx 'ExecStart=/usr/bin/structpipe serve -c /etc/structpipe/structpipe.conf' \
 	usr/lib/systemd/system/structpipe.service
 usr/bin/structpipe check -c etc/structpipe/structpipe.conf --set transform.cache=cache >/dev/null

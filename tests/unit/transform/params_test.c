@@ -101,6 +101,20 @@ Test(params, values_read_as_in_csv)
 	refuse("big", "1e-9999", "is not a whole number");
 }
 
+Test(params, text_needs_no_quotes_unless_it_is_numbers)
+{
+	load();
+	set("label", "a b");
+	cr_assert_str_eq(params.label, "a b");
+	set("label", "65 66 0 0");
+	cr_assert_str_eq(params.label, "AB");
+	set("label[2]", "z");
+	cr_assert_str_eq(params.label, "ABz");
+	refuse("label", "12", "put text in double quotes");
+	refuse("label", "'ab'", "straight double quotes");
+	refuse("label", "north", "takes 5 bytes");
+}
+
 Test(params, a_bad_name_or_value_is_explained)
 {
 	load();
@@ -162,18 +176,20 @@ Test(params, tables_in_any_order_and_lossless_type)
 Test(params, a_bad_table_is_explained)
 {
 	load();
-	const double values[] = {1, 2, 0.1, 4, 5, 6};
+	const double values[] = {1, 2, 1e39, 4, 5, 6};
 	write_npy("<f8", "False", "(3, 2)", values, 48);
 	refuse("table", "@t.npy", "shape (3, 2), but the field is float[2][3]");
 	write_npy("<f8", "False", "(6,)", values, 48);
 	refuse("table", "@t.npy", "shape (6,)");
 	write_npy("<f8", "False", "(2, 3)", values, 48);
-	refuse("table", "@t.npy", "element 2 of this '<f8' array");
+	refuse("table", "@t.npy", "which does not fit the type float");
+	write_npy("<i4", "False", "(2, 3)", (int32_t[]){1, 2, 16777217, 4, 5, 6}, 24);
+	refuse("table", "@t.npy", "element 2 is 16777217");
 	refuse("corner", "@t.npy", "for structs");
 	write_npy("<f8", "False", "(2, 3)", values, 47);
 	refuse("table", "@t.npy", "promises 48 bytes of data, but 47 follow");
 	write_npy("<c8", "False", "(2, 3)", values, 48);
-	refuse("table", "@t.npy", "the dtype '<c8'");
+	refuse("table", "@t.npy", "dtype c8");
 	fixture_write("t.npy", values, 24);
 	refuse("table", "@t.npy", "not a .npy file");
 	fixture_write("t.bin", values, 23);
