@@ -5,20 +5,14 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "proto/structpipe.h"
 #include "transform/describe.h"
-
-struct fields {
-	struct structpipe_field *items; /* Own their names. */
-	size_t count;
-};
 
 static size_t size_of(const json_t *number)
 {
 	return (size_t)json_integer_value(number);
 }
 
-static void add_field(struct fields *fields, struct structpipe_field field)
+static void add_field(struct fingerprint_fields *fields, struct structpipe_field field)
 {
 	fields->items = memory_resize(fields->items, fields->count + 1, sizeof(field));
 	field.name = memory_strdup(field.name);
@@ -26,7 +20,8 @@ static void add_field(struct fields *fields, struct structpipe_field field)
 }
 
 /* format is like "<f8", "(4,4,)<f4" or "S16". */
-static void add_numbers(struct fields *fields, struct structpipe_field field, const char *format)
+static void add_numbers(struct fingerprint_fields *fields, struct structpipe_field field,
+			const char *format)
 {
 	if (*format == '(') {
 		char *end;
@@ -45,7 +40,8 @@ static void add_numbers(struct fields *fields, struct structpipe_field field, co
 	add_field(fields, field);
 }
 
-static void add_dtype(struct fields *fields, const json_t *dtype, const char *name, size_t offset)
+static void add_dtype(struct fingerprint_fields *fields, const json_t *dtype, const char *name,
+		      size_t offset)
 {
 	struct structpipe_field field = {.name = name, .offset = offset, .kind = 's', .count = 1};
 	if (json_is_string(dtype)) {
@@ -72,15 +68,26 @@ static void add_dtype(struct fields *fields, const json_t *dtype, const char *na
 	}
 }
 
+void fingerprint_fields_init(struct fingerprint_fields *fields, const struct layout *layout)
+{
+	*fields = (struct fingerprint_fields){0};
+	json_t *dtype = layout_numpy_dtype(layout);
+	add_dtype(fields, dtype, "", 0);
+	json_decref(dtype);
+}
+
+void fingerprint_fields_finish(struct fingerprint_fields *fields)
+{
+	for (size_t i = 0; i < fields->count; i++)
+		free((char *)fields->items[i].name);
+	free(fields->items);
+}
+
 uint64_t layout_fingerprint(const struct layout *layout)
 {
-	struct fields fields = {0};
-	json_t *dtype = layout_numpy_dtype(layout);
-	add_dtype(&fields, dtype, "", 0);
-	json_decref(dtype);
+	struct fingerprint_fields fields;
+	fingerprint_fields_init(&fields, layout);
 	uint64_t fingerprint = structpipe_fingerprint(layout->size, fields.items, fields.count);
-	for (size_t i = 0; i < fields.count; i++)
-		free((char *)fields.items[i].name);
-	free(fields.items);
+	fingerprint_fields_finish(&fields);
 	return fingerprint;
 }

@@ -3,7 +3,17 @@
 
 #include <stdint.h>
 
+#include "proto/structpipe.h"
 #include "transform/layout.h"
+
+/* The fields that a fingerprint is made of, in the order declared. */
+struct fingerprint_fields {
+	struct structpipe_field *items; /* Own their names. */
+	size_t count;
+};
+
+void fingerprint_fields_init(struct fingerprint_fields *fields, const struct layout *layout);
+void fingerprint_fields_finish(struct fingerprint_fields *fields);
 
 /* docs/protocol.md defines it. It is not quick, so keep the result. */
 uint64_t layout_fingerprint(const struct layout *layout);
