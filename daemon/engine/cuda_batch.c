@@ -162,13 +162,14 @@ static cudaError_t download(struct cuda_batch *self, cudaStream_t stream)
 	return cudaSuccess;
 }
 
-static struct kernel_launch plan_launch(const struct cuda_batch *self, bool mapped)
+static cudaError_t plan_launch(const struct cuda_batch *self, bool mapped,
+			       struct kernel_launch *launch)
 {
 	const struct batch *batch = &self->batch;
-	struct kernel_launch launch = {
-		.in = mapped ? self->in.host : self->in.device,
-		.out = mapped ? self->out.host : self->out.device,
-		.keep = mapped ? self->keep.host : self->keep.device,
+	*launch = (struct kernel_launch){
+		.in = mapped ? self->in.mapped : self->in.device,
+		.out = mapped ? self->out.mapped : self->out.device,
+		.keep = mapped ? self->keep.mapped : self->keep.device,
 		.params = batch->param_runs > 0 ? self->params.device : NULL,
 		.run_ends = (const unsigned *)self->run_ends.device,
 		.run_count = (unsigned)batch->param_runs,
@@ -176,11 +177,12 @@ static struct kernel_launch plan_launch(const struct cuda_batch *self, bool mapp
 	};
 	if (mapped && batch->route != ROUTE_STAGED) {
 		REQUIRE(batch->slice_count == 1);
-		launch.in = job_in(batch->slices);
+		CUDA_TRY(cudaHostGetDevicePointer((void **)&launch->in,
+						  (void *)job_in(batch->slices), 0));
 	}
 	if (mapped && batch->route == ROUTE_DIRECT)
-		launch.out = job_out(batch->slices);
-	return launch;
+		CUDA_TRY(cudaHostGetDevicePointer(&launch->out, job_out(batch->slices), 0));
+	return cudaSuccess;
 }
 
 static cudaError_t mark(struct cuda_batch *self, size_t index, cudaStream_t stream)
@@ -199,7 +201,9 @@ cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel
 	if (!mapped)
 		CUDA_TRY(upload(self, stream));
 	CUDA_TRY(mark(self, 1, stream));
-	CUDA_TRY(cuda_kernel_launch(kernel, plan_launch(self, mapped), mapped, stream));
+	struct kernel_launch launch;
+	CUDA_TRY(plan_launch(self, mapped, &launch));
+	CUDA_TRY(cuda_kernel_launch(kernel, launch, mapped, stream));
 	CUDA_TRY(mark(self, 2, stream));
 	if (!mapped)
 		CUDA_TRY(download(self, stream));

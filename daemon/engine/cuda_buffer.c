@@ -23,6 +23,7 @@ cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t dev
 		return status;
 	}
 	buffer->host = pages;
+	CUDA_TRY(cudaHostGetDevicePointer((void **)&buffer->mapped, pages, 0));
 	return device_size > 0 ? cudaMalloc((void **)&buffer->device, device_size) : cudaSuccess;
 }
 

@@ -5,7 +5,8 @@
 #include <stddef.h>
 
 struct cuda_buffer {
-	unsigned char *host; /* The GPU can use this address too. */
+	unsigned char *host;
+	unsigned char *mapped; /* The same memory, as a kernel addresses it. */
 	unsigned char *device;
 	size_t size; /* On the host. */
 };
@@ -14,5 +15,6 @@ struct cuda_buffer {
 cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t device_size);
 void cuda_buffer_finish(struct cuda_buffer *buffer);
 
-/* Pins memory of the caller's for every GPU, at the address that it has. */
+/* Pins memory of the caller's for every GPU. Not every GPU sees it at the host's address, so a
+ * kernel needs cudaHostGetDevicePointer. */
 cudaError_t cuda_buffer_pin(void *memory, size_t size);

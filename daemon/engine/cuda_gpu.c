@@ -29,7 +29,7 @@ static int check_device(int id, int count, struct cudaDeviceProp *properties, st
 				 count - 1);
 	if (cuda_check(cudaGetDeviceProperties(properties, id), "query the GPU", error) != 0)
 		return -ENODEV;
-	if (!properties->canUseHostPointerForRegisteredMem)
+	if (!properties->hostRegisterSupported || !properties->canMapHostMemory)
 		return error_set(error, ENODEV, "GPU %d cannot address pinned host memory", id);
 	return 0;
 }
