@@ -150,9 +150,8 @@ static void queue_entry(struct entry *entry)
 
 static void report_gap(uint64_t count)
 {
-	char *text = memory_printf("the log was not read in time, and %" PRIu64
-				   " entries are missing here",
-				   count);
+	char *text = memory_printf(
+		"the log was not read in time, and %" PRIu64 " entries are missing here", count);
 	write_entry(entry_create(LOG_LEVEL_WARNING, text));
 	free(text);
 }
