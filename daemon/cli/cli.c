@@ -224,7 +224,10 @@ static enum exit_status dispatch(const struct cli_command *const *commands, int 
 enum exit_status cli_main(const struct cli_command *const *commands, int argc, char **argv)
 {
 	enum exit_status status = dispatch(commands, argc, argv);
-	if (fflush(stdout) == 0 || status != STATUS_DONE)
+	if (status != STATUS_DONE)
+		return status;
+	errno = EIO; /* An earlier write may have failed, and left nothing to flush. */
+	if (fflush(stdout) == 0 && !ferror(stdout))
 		return status;
 	if (errno != EPIPE)
 		log_error("cannot write to standard output: %s", strerror(errno));

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -96,6 +97,16 @@ static void print_status(json_t *status)
 	print_load(status);
 }
 
+/* Watching has no end of its own, so a reader that leaves is no failure. */
+static enum exit_status end_watch(void)
+{
+	struct error error;
+	if (error_errno(&error, "cannot write to standard output") != -EPIPE)
+		return cli_fail(STATUS_FAILED, &error);
+	clearerr(stdout);
+	return STATUS_DONE;
+}
+
 static enum exit_status run(const struct cli *cli)
 {
 	bool watch = cli_option(cli, "watch") != NULL;
@@ -114,8 +125,10 @@ static enum exit_status run(const struct cli *cli)
 			print_status(status);
 		}
 		json_decref(reply);
-		if (!watch || fflush(stdout) != 0)
+		if (!watch)
 			return STATUS_DONE;
+		if (fflush(stdout) != 0)
+			return end_watch();
 		sleep(1);
 	}
 }

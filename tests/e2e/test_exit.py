@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import BINARY, PATIENCE, wait_for
 
 COPY = "void transform(const int *in, int *out) { *out = *in; }\n"
 FOREVER = "transform.timeout=10min"
@@ -120,3 +121,30 @@ def test_the_last_line_counts_rejected_messages(start, transform_file):
     daemon.terminate()
     assert daemon.wait() == 0
     assert daemon.log.endswith("1 dropped; 2 of 3 messages rejected\n")
+
+
+def test_a_watch_fails_on_a_full_disk_but_not_when_its_reader_leaves(start):
+    daemon = start()
+    options = {"capture_output": False, "stderr": subprocess.PIPE}
+    with Path("/dev/full").open("w") as full:
+        result = daemon.command("status", "--watch", stdout=full, **options)
+    assert (result.returncode, "No space left" in result.stderr) == (1, True)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as abandoned:
+        assert daemon.command("status", "--watch", stdout=abandoned, **options).returncode == 0
+
+
+def test_closed_standard_descriptors_are_not_put_to_other_uses(folder):
+    settings = [f"--set={side}.bind=ipc://{folder}/{side}" for side in ("input", "output")]
+    settings += [f"--set=control.socket={folder}/control", "--set=engine.backend=cpu"]
+    command = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", BINARY, "serve", *settings]
+    with subprocess.Popen(command) as daemon:
+        try:
+            wait_for(lambda: daemon.poll() is not None or (folder / "output").exists(), "the start")
+            uses = {os.readlink(f"/proc/{daemon.pid}/fd/{fd}") for fd in range(3)}
+            assert uses == {"/dev/null"}
+            daemon.terminate()
+            assert daemon.wait(PATIENCE) == 0
+        finally:
+            daemon.kill()
