@@ -1,6 +1,7 @@
 /* Admission turns a message that has just been read into a job, or says why it cannot be one. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -19,6 +20,7 @@ struct admission {
 	void *landing; /* The landing area, if it is pinned. */
 	uint64_t in_fingerprint, out_fingerprint;
 	struct announcements announcements;
+	json_t *sockets;          /* The same for the control socket, with their endpoints. */
 	char instance[17];        /* Names this run of the daemon. */
 	const char *control_path; /* Or NULL. */
 	/* The last reply to a layout request. It serves others while that request's job keeps the

@@ -19,6 +19,7 @@ struct control_handlers {
 	void *context;
 	struct regions *regions;
 	const char *instance;
+	json_t *sockets; /* Goes with each status. */
 	const struct settings_source *source;
 };
 

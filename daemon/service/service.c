@@ -234,6 +234,7 @@ static int open_control(struct service *service, const struct settings_source *s
 		.context = service,
 		.regions = admission->regions,
 		.instance = admission->instance,
+		.sockets = admission->sockets,
 		.source = source,
 	};
 	int rc = control_create(&service->loop, service->settings, &handlers, &service->control,
