@@ -205,6 +205,7 @@ static void pin_landing_area(struct pipeline *pipeline)
 		return;
 	if (engine_pin(pipeline->engine, area.memory, area.size, &error) != 0) {
 		log_warning("input.pinned_buffer is not used: %s", error.text);
+		landing_close();
 		return;
 	}
 	pipeline->admission.landing = area.memory;
