@@ -1,14 +1,25 @@
 #include "base/table.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/text.h"
+
+#define EMPTY_HASH UINT64_C(0xcbf29ce484222325)
+
+/* FNV-1a, in which a key's hash leads to that of the key with one more byte. */
+static uint64_t extend_hash(uint64_t hash, unsigned char byte)
+{
+	return (hash ^ byte) * UINT64_C(0x100000001b3);
+}
 
 static struct table_entry **bucket_of(const struct table *table, const void *key, size_t key_size)
 {
-	return &table->buckets[text_hash(key, key_size) % table->bucket_count];
+	uint64_t hash = EMPTY_HASH;
+	for (size_t i = 0; i < key_size; i++)
+		hash = extend_hash(hash, ((const unsigned char *)key)[i]);
+	return &table->buckets[hash % table->bucket_count];
 }
 
 static void link_entry(struct table *table, struct table_entry *entry)
@@ -32,13 +43,33 @@ static void grow(struct table *table)
 	free(old.buckets);
 }
 
-struct table_entry *table_find(const struct table *table, const void *key, size_t key_size)
+static struct table_entry *search(struct table_entry *entry, const void *key, size_t key_size)
 {
-	struct table_entry *entry = table->count > 0 ? *bucket_of(table, key, key_size) : NULL;
 	while (entry != NULL &&
 	       (entry->key_size != key_size || memcmp(entry->key, key, key_size) != 0))
 		entry = entry->next;
 	return entry;
+}
+
+struct table_entry *table_find(const struct table *table, const void *key, size_t key_size)
+{
+	return table->count > 0 ? search(*bucket_of(table, key, key_size), key, key_size) : NULL;
+}
+
+struct table_entry *
+table_find_prefix(const struct table *table, const void *bytes, size_t size,
+		  bool (*accept)(const struct table_entry *entry, void *context), void *context)
+{
+	uint64_t hash = EMPTY_HASH;
+	for (size_t length = 0; table->count > 0 && length <= size; length++) {
+		if (length > 0)
+			hash = extend_hash(hash, ((const unsigned char *)bytes)[length - 1]);
+		struct table_entry *entry =
+			search(table->buckets[hash % table->bucket_count], bytes, length);
+		if (entry != NULL && accept(entry, context))
+			return entry;
+	}
+	return NULL;
 }
 
 void table_insert(struct table *table, struct table_entry *entry)

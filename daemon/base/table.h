@@ -2,6 +2,7 @@
  * only to grow. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct table_entry {
@@ -16,6 +17,12 @@ struct table {
 };
 
 struct table_entry *table_find(const struct table *table, const void *key, size_t key_size);
+
+/* The shortest key that bytes starts with and that accept takes, or NULL. One pass over bytes. */
+struct table_entry *
+table_find_prefix(const struct table *table, const void *bytes, size_t size,
+		  bool (*accept)(const struct table_entry *entry, void *context), void *context);
+
 void table_insert(struct table *table, struct table_entry *entry);
 void table_remove(struct table *table, struct table_entry *entry);
 

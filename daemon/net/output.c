@@ -17,6 +17,7 @@ struct output {
 	struct buffer_pool *buffers;
 	const struct settings *settings;
 	bool pub, blocks;
+	bool in_run; /* The last message was sent, and this one follows at once. */
 	struct subscriptions subscriptions;
 	uv_timer_t *settling;
 	/* subscriptions.added when the waiting message met a departing subscriber, or 0. */
@@ -120,10 +121,13 @@ static enum delivery push(struct output *output, struct message *message,
 
 /* A loan moves several cache lines between threads, which for a tiny message is most of its cost.
  * So a run of them goes as copies and the last vouches for all, provided that it cannot be dropped
- * and will join every queue that they joined. */
+ * and will join every queue that they joined. A copy that reaches no subscriber goes unnoticed, so
+ * on pub the first of a run is a loan too. */
 static bool send_as_copy(struct output *output, struct message *message)
 {
 	if (!message->followed || !output->blocks || output->in_doubt_since > 0)
+		return false;
+	if (output->pub && !output->in_run)
 		return false;
 	bool same_queues = output->pub
 				   ? subscriptions_match(&output->subscriptions, "", 0, UINT64_MAX)
@@ -167,8 +171,11 @@ static struct sequence_stream *stream_of(struct output *output, struct message *
 static enum delivery output_send(struct outlet *self, struct message *message)
 {
 	struct output *output = output_of(self);
-	if (output->sequencer == NULL)
-		return deliver(output, message, NULL);
+	if (output->sequencer == NULL) {
+		enum delivery delivery = deliver(output, message, NULL);
+		output->in_run = delivery == DELIVERY_SENT && message->followed;
+		return delivery;
+	}
 
 	struct wire_sequence *next = &stream_of(output, message)->next;
 	size_t records = message->result->records;

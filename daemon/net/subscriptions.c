@@ -45,15 +45,16 @@ void subscriptions_read(struct subscriptions *subscriptions, struct channel *cha
 	zmq_msg_close(&frame);
 }
 
+static bool is_older(const struct table_entry *entry, void *since)
+{
+	return CONTAINER_OF(entry, struct prefix, entry)->number < *(const uint64_t *)since;
+}
+
 bool subscriptions_match(const struct subscriptions *subscriptions, const void *topic, size_t size,
 			 uint64_t since)
 {
-	for (size_t length = 0; length <= MIN(size, subscriptions->longest); length++) {
-		struct table_entry *entry = table_find(&subscriptions->prefixes, topic, length);
-		if (entry != NULL && CONTAINER_OF(entry, struct prefix, entry)->number < since)
-			return true;
-	}
-	return false;
+	return table_find_prefix(&subscriptions->prefixes, topic, MIN(size, subscriptions->longest),
+				 is_older, &since) != NULL;
 }
 
 void subscriptions_finish(struct subscriptions *subscriptions)

@@ -9,6 +9,7 @@ import time
 import pytest
 import zmq
 
+import zmtp
 from harness import PATIENCE
 from traffic import (
     CLIP,
@@ -285,3 +286,40 @@ def test_tiny_results_are_counted_in_the_queue_of_a_consumer_that_leaves(start, 
     stalled.close()
     daemon.wait_for_log("a consumer left with")
     assert daemon.metrics()["records_stranded_total"] % large == queued > 0
+
+
+def test_tiny_results_that_are_held_outlast_the_only_subscriber(start):
+    daemon = start(CLIP, "output.buffer=1KiB")
+    traffic = Traffic(daemon, 1, sndhwm=0)
+    for _ in range(5):
+        with zmtp.connect(daemon.outputs[0][1], b"SUB") as stalled:
+            stalled.sendall(zmtp.command(b"SUBSCRIBE", b""))
+            # Far more than the kernel takes, so that the tiny ones wait behind it.
+            traffic.producer.send(bytes(12 * 400_000))
+            daemon.wait_for_metric("unsent_bytes", 12 * 400_000)
+            before = daemon.metrics()
+            traffic.send(300)
+            daemon.wait_for_metric("held_records", 300)
+        wait_for_peers(daemon, "output", 0)
+        assert_asleep(daemon)
+        assert daemon.metrics()["records_out_total"] == before["records_out_total"]
+        consumer = daemon.consumer()
+        assert traffic.receive(consumer, 300) == list(range(traffic.sent - 300, traffic.sent))
+        consumer.close()
+        wait_for_peers(daemon, "output", 0)
+        assert_asleep(daemon)
+
+
+def test_a_subscription_of_a_megabyte_is_matched_to_its_last_byte(start):
+    """Matching that is not linear in the length would outlast any patience."""
+    daemon = start(CLIP)
+    topic = bytes(range(256)) * 4000
+    traffic = Traffic(daemon)
+    # A SUB socket of libzmq's overflows its stack when it closes with such a topic.
+    with zmtp.connect(daemon.outputs[0][1], b"SUB") as consumer:
+        consumer.sendall(zmtp.command(b"SUBSCRIBE", topic))
+        traffic.send(1, [topic[:-1] + b"x"])
+        traffic.send(1, [topic + b"x"])
+        assert zmtp.read_frame(consumer) == topic + b"x"
+        assert zmtp.read_frame(consumer) == traffic.result(1)
+    assert traffic.settled()[dropped("unwanted_topic")] == traffic.kept

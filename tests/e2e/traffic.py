@@ -1,5 +1,6 @@
 """Numbered messages for the tests of loss, and what those tests ask of a daemon."""
 
+import contextlib
 import re
 import time
 import urllib.error
@@ -126,13 +127,21 @@ def health(daemon):
         return error.code, error.read().decode()
 
 
+def running_threads(daemon):
+    """Of the loop's and ZeroMQ's."""
+    for task in Path(f"/proc/{daemon.process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):  # It may have ended meanwhile.
+            name, state = re.search(r"\((.*)\) (\w) ", (task / "stat").read_text()).groups()
+            if state != "S" and (task.name == str(daemon.process.pid) or name.startswith("ZMQ")):
+                yield name
+
+
 def assert_asleep(daemon):
-    """A loop that spins is runnable all the time, however busy the machine is."""
-    stat = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/stat")
-    states = []
+    """A thread that spins is runnable all the time, however busy the machine is."""
+    asleep = []
 
     def mostly_asleep():
-        states.append(re.search(r"\) (\w) ", stat.read_text())[1])
-        return states[-20:].count("S") >= 18
+        asleep.append(not any(running_threads(daemon)))
+        return sum(asleep[-20:]) >= 18
 
-    wait_for(mostly_asleep, "the loop to sleep")
+    wait_for(mostly_asleep, "the loop and ZeroMQ's threads to sleep")
