@@ -1,12 +1,15 @@
 #include "net/endpoint.h"
 
 #include <errno.h>
+#include <netdb.h>
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/socket_path.h"
 #include "net/zmq_util.h"
 
@@ -55,6 +58,30 @@ static int attach(const struct endpoint *endpoint, int (*call)(void *, const cha
 	return 0;
 }
 
+/* libzmq binds to an address or an interface, and takes a host's name for an unknown interface. */
+static int bind_host(const struct endpoint *endpoint, struct error *error)
+{
+	const char *start = endpoint->address + strlen("tcp://");
+	const char *port = strrchr(start, ':');
+	char *host = memory_printf("%.*s", (int)(port - start), start);
+	char number[INET_ADDRSTRLEN];
+	struct addrinfo *found = NULL;
+	int rc = getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found);
+	if (rc == 0) {
+		rc = getnameinfo(found->ai_addr, found->ai_addrlen, number, sizeof(number), NULL, 0,
+				 NI_NUMERICHOST);
+		freeaddrinfo(found);
+	}
+	free(host);
+	if (rc != 0)
+		return error_set(error, ENODEV, "no interface or host has that name (%s)",
+				 gai_strerror(rc));
+	char *address = memory_printf("tcp://%s%s", number, port);
+	rc = attach(endpoint, zmq_bind, address, error);
+	free(address);
+	return rc;
+}
+
 /* A second listener on the port of first, or -1. */
 static int listen_beside(int first)
 {
@@ -90,6 +117,8 @@ static int bind_endpoint(struct endpoint *endpoint, struct error *error)
 	use_threads(endpoint, 0, choices);
 	if (rc == 0)
 		rc = attach(endpoint, zmq_bind, endpoint->address, error);
+	if (rc == -ENODEV && tcp)
+		rc = bind_host(endpoint, error);
 	if (rc != 0)
 		return rc;
 	size_t size = sizeof(endpoint->resolved);
