@@ -17,7 +17,7 @@ void channel_init(struct channel *channel, uv_loop_t *loop, void *context, const
 		[SOCKET_PUB] = ZMQ_XPUB,  [SOCKET_PUSH] = ZMQ_PUSH,
 	};
 	void *socket = zmq_util_socket(context, types[kind]);
-	/* Not ZMTP heartbeats: with a full receive queue they abort libzmq 4.3.4 and 4.3.5. */
+	/* Not ZMTP heartbeats, which take a peer that is held back for a dead one. */
 	zmq_util_set(socket, ZMQ_TCP_KEEPALIVE, 1);
 	zmq_util_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, 30);
 	zmq_util_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, 10);

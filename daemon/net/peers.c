@@ -2,30 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sockios.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "net/connection.h"
+#include "net/handshakes.h"
 #include "net/zmq_util.h"
 
 #define OPENED (ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED)
-#define REFUSED (ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
-#define ABANDONED ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL
+/* A ping and a pong are no longer than this together, even with CURVE. */
+#define HEARTBEAT_BYTES 128
 
 struct peer {
-	int fd;      /* libzmq's, which it may close at any time. */
-	int copy;    /* Ours, or -1. */
-	int unsent;  /* Bytes in the kernel at the last look. */
-	bool behind; /* It had read none of them since the look before. */
+	int fd;   /* libzmq's, which it may close at any time. */
+	int copy; /* Ours, or -1. */
+	uint64_t handshake;
+	uint64_t received; /* Bytes, at the last look. */
+	bool outgoing, dead;
 };
 
 struct peers {
@@ -39,40 +39,27 @@ struct peers {
 	int *gone_early;
 	size_t gone_early_count;
 	struct peer_counts counts;
+	struct handshakes handshakes;
 	int listener;
 	bool holding;
-	bool handshake_failed; /* That was the last event, so its disconnection is the next. */
-	void (*left)(void *context);
+	uint64_t probed_at;
+	void (*left)(void *context, bool broken);
 	void *context;
-	struct log_limit limit;
+	struct log_limit drop_log, connect_log, dead_log;
 };
 
-static bool read_tcp_info(int fd, struct tcp_info *info)
+static void add_peer(struct peers *peers, int fd, bool outgoing)
 {
-	socklen_t size = sizeof(*info);
-	return getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, &size) == 0;
-}
-
-static int unsent_bytes(int fd)
-{
-	int bytes = 0;
-	return ioctl(fd, SIOCOUTQ, &bytes) == 0 ? bytes : 0;
-}
-
-static void add_peer(struct peers *peers, int fd)
-{
-	for (size_t i = 0; i < peers->gone_early_count; i++) {
-		if (peers->gone_early[i] == fd) {
-			peers->gone_early[i] = peers->gone_early[--peers->gone_early_count];
-			return;
-		}
-	}
 	if (peers->counts.connected == peers->capacity) {
 		peers->capacity = 2 * peers->capacity + 8;
 		peers->list = memory_resize(peers->list, peers->capacity, sizeof(*peers->list));
 	}
-	peers->list[peers->counts.connected++] =
-		(struct peer){fd, .copy = peers->holding ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1};
+	peers->list[peers->counts.connected++] = (struct peer){
+		.fd = fd,
+		.copy = peers->holding ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1,
+		.handshake = handshakes_begin(&peers->handshakes),
+		.outgoing = outgoing,
+	};
 }
 
 static void remove_peer(struct peers *peers, struct peer *peer)
@@ -82,52 +69,71 @@ static void remove_peer(struct peers *peers, struct peer *peer)
 	*peer = peers->list[--peers->counts.connected];
 }
 
-/* tcp keeps the evidence. A Unix socket does not, so the last look has to serve. */
-static bool left_data_unread(const struct peer *peer)
+static void see_off(struct peers *peers, struct peer *peer)
 {
-	struct tcp_info info;
-	if (peer->copy < 0 || !read_tcp_info(peer->copy, &info))
-		return peer->behind;
-	return info.tcpi_state == TCP_CLOSE || unsent_bytes(peer->copy) > 0;
+	enum hangup hangup = zmq_hooks_take_hangup(peer->fd);
+	/* A port probe or a refused key was sent no results, and so has lost none. */
+	bool served = handshakes_end(&peers->handshakes, peer->handshake, hangup);
+	bool broken = hangup == HANGUP_BROKEN || hangup == HANGUP_OURS || peer->dead ||
+		      connection_lost_bytes(peer->copy);
+	if (served && hangup == HANGUP_OURS) {
+		peers->counts.dropped++;
+		log_limited(&peers->drop_log,
+			    "%s: ZeroMQ closed a connection, and the message that was arriving is "
+			    "lost: a frame was malformed, over the limit or too large for the free "
+			    "memory, or the peer's heartbeat TTL ran out",
+			    peers->side);
+	}
+	if (peer->outgoing && hangup == HANGUP_OURS)
+		log_limited(
+			&peers->connect_log,
+			"%s: ZeroMQ does not connect again to a peer that it has refused; put the "
+			"cause right and restart the daemon",
+			peers->side);
+	peers->counts.cut_off += served && broken;
+	remove_peer(peers, peer);
+	log_debug("%s: a peer left; %zu remain", peers->side, peers->counts.connected);
+	if (served && peers->left != NULL)
+		peers->left(peers->context, broken);
 }
 
 static void on_disconnected(struct peers *peers, int fd)
 {
 	for (size_t i = 0; i < peers->counts.connected; i++) {
-		if (peers->list[i].fd != fd)
-			continue;
-		/* A port probe or a refused key was sent no results, and so has lost none. */
-		bool served = !peers->handshake_failed;
-		peers->counts.cut_off += served && left_data_unread(&peers->list[i]);
-		remove_peer(peers, &peers->list[i]);
-		log_debug("%s: a peer left; %zu remain", peers->side, peers->counts.connected);
-		if (served && peers->left != NULL)
-			peers->left(peers->context);
-		return;
+		if (peers->list[i].fd == fd) {
+			see_off(peers, &peers->list[i]);
+			return;
+		}
 	}
+	add_peer(peers, fd, false);
+	see_off(peers, &peers->list[peers->counts.connected - 1]);
 	peers->gone_early =
 		memory_resize(peers->gone_early, peers->gone_early_count + 1, sizeof(fd));
 	peers->gone_early[peers->gone_early_count++] = fd;
 }
 
+static void on_opened(struct peers *peers, int fd, bool outgoing)
+{
+	for (size_t i = 0; i < peers->gone_early_count; i++) {
+		if (peers->gone_early[i] == fd) {
+			peers->gone_early[i] = peers->gone_early[--peers->gone_early_count];
+			return;
+		}
+	}
+	add_peer(peers, fd, outgoing);
+	log_debug("%s: a peer came; now %zu", peers->side, peers->counts.connected);
+}
+
 static void on_event(struct peers *peers, unsigned event, int value)
 {
-	if (event & OPENED) {
-		add_peer(peers, value);
-		log_debug("%s: a peer came; now %zu", peers->side, peers->counts.connected);
-	} else if (event == ZMQ_EVENT_DISCONNECTED) {
+	if (event & OPENED)
+		on_opened(peers, value, event == ZMQ_EVENT_CONNECTED);
+	else if (event == ZMQ_EVENT_DISCONNECTED)
 		on_disconnected(peers, value);
-	} else if (event == ZMQ_EVENT_LISTENING) {
+	else if (event == ZMQ_EVENT_LISTENING)
 		peers->listener = value;
-	} else if (event & REFUSED) {
-		peers->counts.refused++;
-		if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL)
-			log_limited(&peers->limit,
-				    "%s: refused a peer whose handshake failed (ZMTP error %#x): "
-				    "do both sides use CURVE, with the right server key?",
-				    peers->side, (unsigned)value);
-	}
-	peers->handshake_failed = event & (REFUSED | ABANDONED);
+	else if (event & HANDSHAKE_EVENTS)
+		handshakes_note(&peers->handshakes, event, value);
 }
 
 void peers_catch_up(struct peers *peers)
@@ -156,11 +162,18 @@ static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const char *side)
 {
 	struct peers *peers = memory_alloc(1, sizeof(*peers));
-	*peers = (struct peers){.side = side, .socket = socket, .listener = -1};
+	*peers = (struct peers){
+		.side = side,
+		.socket = socket,
+		.handshakes = {.side = side,
+			       .socket_type = zmq_util_get(socket, ZMQ_TYPE),
+			       .refused = &peers->counts.refused},
+		.listener = -1,
+	};
 	char address[64];
 	snprintf(address, sizeof(address), "inproc://monitor.%s", side);
 	REQUIRE(zmq_socket_monitor(socket, address,
-				   OPENED | REFUSED | ABANDONED | ZMQ_EVENT_DISCONNECTED |
+				   OPENED | HANDSHAKE_EVENTS | ZMQ_EVENT_DISCONNECTED |
 					   ZMQ_EVENT_LISTENING) == 0);
 	peers->monitor = zmq_util_socket(context, ZMQ_PAIR);
 	/* A full monitor would freeze the I/O thread that reports to it. */
@@ -195,7 +208,7 @@ void peers_destroy(struct peers *peers)
 	free(peers);
 }
 
-void peers_on_leave(struct peers *peers, void (*left)(void *context), void *context)
+void peers_on_leave(struct peers *peers, void (*left)(void *context, bool broken), void *context)
 {
 	peers->left = left;
 	peers->context = context;
@@ -212,38 +225,62 @@ int peers_last_listener(struct peers *peers)
 	return peers->listener;
 }
 
-bool peers_heard_within(const struct peers *peers, uint64_t ns)
+void peers_drop_dead(struct peers *peers, uint64_t patience)
 {
-	struct tcp_info info;
-	for (size_t i = 0; i < peers->counts.connected; i++) {
-		if (read_tcp_info(peers->list[i].fd, &info) &&
-		    info.tcpi_last_data_recv * NS_PER_MS < ns)
-			return true;
+	uint64_t now = clock_now();
+	if (peers->monitor == NULL || now - peers->probed_at < patience / 32)
+		return;
+	peers->probed_at = now;
+	peers_catch_up(peers);
+	for (struct peer *peer = peers->list; peer < peers->list + peers->counts.connected;
+	     peer++) {
+		if (peer->dead || !connection_is_dead(peer->fd, patience))
+			continue;
+		shutdown(peer->fd, SHUT_RDWR);
+		peer->dead = true;
+		peers->counts.dropped++;
+		log_limited(&peers->dead_log,
+			    "%s: closed the connection of a peer whose host has not answered for "
+			    "%.0f s",
+			    peers->side, clock_seconds(patience));
 	}
-	return false;
 }
 
-void peers_hold(struct peers *peers)
+bool peers_sending(struct peers *peers)
+{
+	bool sending = false;
+	for (struct peer *peer = peers->list; peer < peers->list + peers->counts.connected;
+	     peer++) {
+		size_t unread = connection_unread(peer->fd);
+		uint64_t received = zmq_hooks_received(peer->fd);
+		sending |= unread + received - peer->received > HEARTBEAT_BYTES ||
+			   zmq_hooks_amid_frame(peer->fd);
+		peer->received = received;
+	}
+	return sending;
+}
+
+bool peers_hold(struct peers *peers)
 {
 	/* libzmq reports a disconnection before it closes the descriptor, so a copy that is of the
 	 * wrong file is dropped at the next event. */
 	peers_catch_up(peers);
 	peers->holding = true;
-	for (size_t i = 0; i < peers->counts.connected; i++)
-		peers->list[i].copy = fcntl(peers->list[i].fd, F_DUPFD_CLOEXEC, 0);
-}
-
-bool peers_flushed(struct peers *peers)
-{
-	bool flushed = true;
 	for (struct peer *peer = peers->list; peer < peers->list + peers->counts.connected;
 	     peer++) {
-		int unsent = unsent_bytes(peer->copy);
-		peer->behind = unsent > 0 && unsent == peer->unsent;
-		peer->unsent = unsent;
-		flushed &= unsent == 0;
+		if (peer->copy < 0 && (peer->copy = fcntl(peer->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+			return false;
 	}
-	return flushed;
+	return true;
+}
+
+bool peers_flushed(const struct peers *peers)
+{
+	for (size_t i = 0; i < peers->counts.connected; i++) {
+		if (connection_unsent(peers->list[i].fd) > 0)
+			return false;
+	}
+	return true;
 }
 
 size_t peers_unconfirmed(struct peers *peers)

@@ -15,16 +15,17 @@ struct peers;
 
 struct peer_counts {
 	size_t connected;
-	uint64_t refused; /* Failed handshakes. */
-	uint64_t cut_off; /* Held peers that left before they had read everything. */
+	uint64_t refused; /* For a failed handshake, or for lack of descriptors. */
+	uint64_t dropped; /* Closed from our end, after the handshake. */
+	uint64_t cut_off; /* Ended, by either side, with bytes on their way. */
 };
 
 /* Create it before the socket binds or connects. side names the socket in the log. */
 struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const char *side);
 void peers_destroy(struct peers *peers);
 
-/* Calls left whenever a peer goes that got through its handshake. */
-void peers_on_leave(struct peers *peers, void (*left)(void *context), void *context);
+/* Calls left whenever a peer goes that got through its handshake; with broken if it was cut off. */
+void peers_on_leave(struct peers *peers, void (*left)(void *context, bool broken), void *context);
 
 /* Takes in the monitor's news now, rather than when the loop next polls. */
 void peers_catch_up(struct peers *peers);
@@ -34,15 +35,18 @@ const struct peer_counts *peers_counts(const struct peers *peers);
 /* The descriptor that the last zmq_bind listens on. */
 int peers_last_listener(struct peers *peers);
 
-/* Whether a tcp peer has sent bytes this recently, be they only part of a message. */
-bool peers_heard_within(const struct peers *peers, uint64_t ns);
+/* Ends the connections whose host has not answered for patience ns. Call it on a timer. */
+void peers_drop_dead(struct peers *peers, uint64_t patience);
 
-/* From now on keeps a copy of each connection's descriptor. */
-void peers_hold(struct peers *peers);
+/* Whether a message is arriving, or more than heartbeats has come since the last call. */
+bool peers_sending(struct peers *peers);
 
-/* Whether the kernel holds nothing for any peer. Call it on a timer: it also notes who is behind.
- */
-bool peers_flushed(struct peers *peers);
+/* From now on keeps a copy of each connection's descriptor. False if descriptors ran out; it may
+ * be called again. */
+bool peers_hold(struct peers *peers);
+
+/* Whether the kernel holds nothing for any peer. */
+bool peers_flushed(const struct peers *peers);
 
 /* Stops the monitor. It must come before the socket is closed, unless peers_destroy does. */
 void peers_detach(struct peers *peers);

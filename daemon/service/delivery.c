@@ -18,18 +18,22 @@ static const struct {
 };
 
 /* libzmq does not say whose queue a buffer is in, so with several consumers this is too many. */
-static void on_consumer_left(void *context)
+static void on_consumer_left(void *context, bool broken)
 {
+	static const char advice[] = "if it has ZeroMQ heartbeats, set its ZMQ_HEARTBEAT_IVL to 0";
 	struct delivery_queue *queue = context;
 	size_t records = buffer_pool_collect(queue->buffers, false).records;
 	records = MAX(records, queue->unsent_before);
-	if (records == 0)
-		return;
 	queue->counters->records_stranded += records;
-	log_limited(
-		&queue->leave_log,
-		"a consumer left with %zu records in ZeroMQ's queues; its share of them is lost",
-		records);
+	if (records > 0)
+		log_limited(
+			&queue->leave_log,
+			"a consumer left with %zu records in ZeroMQ's queues; its share of them "
+			"is lost; %s",
+			records, advice);
+	else if (broken)
+		log_limited(&queue->leave_log,
+			    "a consumer left without reading its last results; %s", advice);
 }
 
 void delivery_init(struct delivery_queue *queue, uv_loop_t *loop, struct network *network,

@@ -26,9 +26,10 @@ struct drain {
 	struct network *network;
 	uv_timer_t *timer;
 	enum phase phase;
-	uint64_t began, reading_deadline, deadline;
+	uint64_t heard_at, reading_deadline, deadline;
 	unsigned flushed_ticks;
-	uint64_t stranded; /* The counter at the last tick. */
+	uint64_t stranded;                             /* The counter at the last tick. */
+	uint64_t producers_cut_off, consumers_cut_off; /* The counters at the start. */
 	bool router, complete;
 	void (*done)(void *context, bool complete);
 	void *context;
@@ -38,8 +39,9 @@ static bool input_is_quiet(struct drain *drain, uint64_t now)
 {
 	struct pipeline_state state = pipeline_state(drain->pipeline);
 	uint64_t quiet = state.producers > 0 ? QUIET_NS : QUIET_WITHOUT_PEERS_NS;
-	return now - MAX(state.last_input_at, drain->began) >= quiet &&
-	       !peers_heard_within(drain->network->input.peers, quiet) &&
+	if (peers_sending(drain->network->input.peers))
+		drain->heard_at = now;
+	return now - MAX(state.last_input_at, drain->heard_at) >= quiet &&
 	       !(channel_events(&drain->network->input) & ZMQ_POLLIN);
 }
 
@@ -56,22 +58,36 @@ static void keep_reading(struct drain *drain, uint64_t now)
 		drain->complete = false;
 	}
 	pipeline_stop_reading(drain->pipeline);
+	uint64_t cut_off =
+		peers_counts(drain->network->input.peers)->cut_off - drain->producers_cut_off;
+	if (cut_off > 0 && !drain->router) {
+		log_error("%" PRIu64 " producers were cut off during the drain, and what they had "
+			  "on its way is undelivered",
+			  cut_off);
+		drain->complete = false;
+	}
 	drain->phase = PHASE_DELIVERING;
 }
 
 /* Two looks, because libzmq gives a small buffer back just before it writes its copy. */
-static void keep_delivering(struct drain *drain, bool flushed)
+static void keep_delivering(struct drain *drain)
 {
-	drain->flushed_ticks =
-		pipeline_end(drain->pipeline) && flushed ? drain->flushed_ticks + 1 : 0;
+	struct peers *consumers = drain->network->results->peers;
+	bool flushed = pipeline_end(drain->pipeline) && peers_flushed(consumers);
+	drain->flushed_ticks = flushed ? drain->flushed_ticks + 1 : 0;
 	if (drain->flushed_ticks <= 2)
 		return;
+	if (!peers_hold(consumers)) {
+		log_error("there are too few file descriptors to hear from every consumer, so the "
+			  "last results may be undelivered");
+		drain->complete = false;
+	}
 	pipeline_close(drain->pipeline);
 	drain->phase = PHASE_CONFIRMING;
 }
 
-/* peers.c cannot always tell what an ipc consumer left unread. If it was the last one, all that
- * was queued was its own. */
+/* A connection does not show what ZeroMQ had yet to write to it. If that was the last consumer,
+ * all that was queued was its own. */
 static void note_stranded(struct drain *drain)
 {
 	struct pipeline_state state = pipeline_state(drain->pipeline);
@@ -103,19 +119,18 @@ static void on_tick(uv_timer_t *timer)
 	struct drain *drain = timer->data;
 	struct peers *consumers = drain->network->results->peers;
 	uint64_t now = clock_now();
-	bool flushed = peers_flushed(consumers);
 	note_stranded(drain);
 	if (drain->phase == PHASE_READING)
 		keep_reading(drain, now);
 	if (drain->phase == PHASE_DELIVERING)
-		keep_delivering(drain, flushed);
+		keep_delivering(drain);
 	bool finished = drain->phase == PHASE_CONFIRMING && peers_unconfirmed(consumers) == 0;
 	if (!finished && now < drain->deadline)
 		return;
 
 	if (!finished)
 		report_time_out(drain);
-	uint64_t cut_off = peers_counts(consumers)->cut_off;
+	uint64_t cut_off = peers_counts(consumers)->cut_off - drain->consumers_cut_off;
 	if (cut_off > 0)
 		log_error("%" PRIu64 " consumers left during the drain with results undelivered",
 			  cut_off);
@@ -132,22 +147,25 @@ struct drain *drain_start(uv_loop_t *loop, struct pipeline *pipeline,
 	bool router = settings->input.socket.kind == SOCKET_ROUTER;
 	/* The last fifth is kept for delivering what has been read. */
 	uint64_t reading = timeout - timeout / 5;
+	struct network *network = pipeline_network(pipeline);
 	struct drain *drain = memory_alloc(1, sizeof(*drain));
 	*drain = (struct drain){
 		.pipeline = pipeline,
-		.network = pipeline_network(pipeline),
+		.network = network,
 		.timer = handle_timer(loop, drain),
-		.began = now,
+		.heard_at = now,
 		.reading_deadline = now + (router ? MIN(reading, ROUTER_READING_NS) : reading),
 		.deadline = now + timeout,
 		.stranded = pipeline_state(pipeline).counters.records_stranded,
+		.producers_cut_off = peers_counts(network->input.peers)->cut_off,
+		.consumers_cut_off = peers_counts(network->results->peers)->cut_off,
 		.router = router,
 		.complete = true,
 		.done = done,
 		.context = context,
 	};
 	engine_hurry(pipeline_engine(pipeline));
-	peers_hold(drain->network->results->peers);
+	peers_hold(network->results->peers);
 	uv_timer_start(drain->timer, on_tick, TICK_MS, TICK_MS);
 	return drain;
 }

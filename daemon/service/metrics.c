@@ -96,7 +96,9 @@ static void write_state(FILE *out, const struct snapshot *snapshot)
 	header(out, "peers", "Open connections.");
 	labelled(out, "peers", "side", "input", pipeline->producers);
 	labelled(out, "peers", "side", "output", pipeline->consumers);
-	plain(out, "peers_refused_total", pipeline->refused_peers, "Handshakes that failed.");
+	plain(out, "peers_refused_total", pipeline->refused_peers, "Connections turned away.");
+	plain(out, "peers_dropped_total", pipeline->dropped_peers,
+	      "Connections that the daemon closed after their handshake.");
 	header(out, "reloads_total", "Reloads tried.");
 	labelled(out, "reloads_total", "result", "ok", snapshot->reloads);
 	labelled(out, "reloads_total", "result", "refused", snapshot->failed_reloads);

@@ -21,6 +21,11 @@
  * work ahead of the others. */
 #define SHARED_DISCOUNT 16
 #define DANGEROUS_QUEUE_BYTES GIB
+/* As long as keepalive takes over an idle connection. */
+#define DEAD_HOST_NS (60 * NS_PER_S)
+/* The end of a connection shows only once its backlog has been read. */
+#define STALL_NS (400 * NS_PER_MS)
+#define AFTER_STALL_NS (5 * NS_PER_S)
 
 struct pipeline {
 	uv_loop_t *loop;
@@ -41,7 +46,8 @@ struct pipeline {
 	STAILQ_HEAD(, request) spares;
 
 	struct pipeline_state state;
-	struct log_limit reject_logs[REJECT_REASON_COUNT];
+	struct log_limit reject_logs[REJECT_REASON_COUNT], leave_log;
+	uint64_t stalled_at; /* When the input was last seen to stand still for lack of room. */
 	size_t largest_in, largest_out; /* Messages, in bytes. */
 	bool warned_in, warned_out;
 };
@@ -249,6 +255,19 @@ int pipeline_create(uv_loop_t *loop, const struct settings *settings, struct tra
 	return rc;
 }
 
+static void on_producer_left(void *context, bool broken)
+{
+	struct pipeline *pipeline = context;
+	bool stalled =
+		pipeline->stalled_at > 0 && clock_now() - pipeline->stalled_at < AFTER_STALL_NS;
+	if (broken || stalled)
+		log_limited(
+			&pipeline->leave_log,
+			"a producer %s, and its last messages may be lost; if it has ZeroMQ "
+			"heartbeats, set its ZMQ_HEARTBEAT_TIMEOUT to 0, or set input.heartbeat",
+			stalled ? "left while the input was backed up" : "was cut off");
+}
+
 int pipeline_open(struct pipeline *pipeline, struct error *error)
 {
 	int rc = network_init(&pipeline->network, pipeline->loop, pipeline->settings,
@@ -262,6 +281,8 @@ int pipeline_open(struct pipeline *pipeline, struct error *error)
 		.context = pipeline,
 	};
 	delivery_init(&pipeline->delivery, pipeline->loop, &pipeline->network, pipeline->settings);
+	if (pipeline->network.results != &pipeline->network.input)
+		peers_on_leave(pipeline->network.input.peers, on_producer_left, pipeline);
 	pipeline->reading = true;
 	pipeline->keep_awake = handle_idle(pipeline->loop, pipeline);
 	pipeline->pump = handle_prepare(pipeline->loop, on_pump, pipeline);
@@ -343,8 +364,11 @@ struct pipeline_state pipeline_state(struct pipeline *pipeline)
 	state.producers = peers_counts(network->input.peers)->connected;
 	state.consumers = peers_counts(network->results->peers)->connected;
 	state.refused_peers = peers_counts(network->input.peers)->refused;
-	if (network->results != &network->input)
+	state.dropped_peers = peers_counts(network->input.peers)->dropped;
+	if (network->results != &network->input) {
 		state.refused_peers += peers_counts(network->output.peers)->refused;
+		state.dropped_peers += peers_counts(network->output.peers)->dropped;
+	}
 	return state;
 }
 
@@ -366,6 +390,12 @@ static bool warn_of_queue(const struct channel *channel, int queue, size_t messa
 void pipeline_review(struct pipeline *pipeline)
 {
 	const struct settings *settings = pipeline->settings;
+	uint64_t now = clock_now();
+	if (pipeline->reading && !has_room(pipeline) &&
+	    now - pipeline->state.last_input_at >= STALL_NS)
+		pipeline->stalled_at = now;
+	peers_drop_dead(pipeline->network.input.peers, DEAD_HOST_NS);
+	peers_drop_dead(pipeline->network.results->peers, DEAD_HOST_NS);
 	delivery_review(&pipeline->delivery);
 	if (!pipeline->warned_in)
 		pipeline->warned_in =

@@ -24,7 +24,7 @@ struct pipeline_state {
 	size_t landing_bytes;
 	struct region_totals shared_memory;
 	size_t producers, consumers;
-	uint64_t refused_peers;
+	uint64_t refused_peers, dropped_peers;
 	uint64_t last_input_at;
 };
 
@@ -43,8 +43,8 @@ struct admission *pipeline_admission(struct pipeline *pipeline);
 struct network *pipeline_network(struct pipeline *pipeline);
 struct pipeline_state pipeline_state(struct pipeline *pipeline);
 
-/* Logs what lasts: a wait for the output, and queues too long for the real messages. Call it about
- * twice a second. */
+/* Drops dead peers, and logs what lasts: a wait for the output, and queues too long for the real
+ * messages. Call it about twice a second. */
 void pipeline_review(struct pipeline *pipeline);
 
 /* The steps of a drain, in order. pipeline_end is true once nothing is held or unsent. */

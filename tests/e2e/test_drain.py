@@ -1,10 +1,12 @@
 """SIGTERM delivers everything, or the exit status and the log say that it did not."""
 
 import signal
+import subprocess
 
 import pytest
 import zmq
 
+import zmtp
 from traffic import (
     CLIP,
     FLOOD,
@@ -120,6 +122,44 @@ def test_an_input_that_never_goes_quiet_means_exit_1(start):
     daemon.terminate()
     assert daemon.wait() == 1
     assert "the input did not go quiet" in daemon.log
+
+
+@every_transport
+@pytest.mark.parametrize("rest", ["comes", "is cut off", "never comes"])
+def test_a_message_that_has_begun_to_arrive_is_waited_for(start, transport, rest):
+    timeout = "500ms" if rest == "never comes" else "30s"
+    daemon = start(CLIP, f"output.drain_timeout={timeout}", *TRANSPORTS[transport])
+    traffic = Traffic(daemon, LARGE)
+    consumer = traffic.consumer()
+    message = zmtp.frame(traffic.points(7).tobytes())
+    with zmtp.connect(daemon.inputs[0], b"PUSH") as producer:
+        producer.sendall(message[:40_000])
+        zmtp.wait_until_taken(producer)
+        daemon.terminate()
+        if rest == "never comes":
+            daemon.wait_for_log("the input did not go quiet")
+        else:
+            with pytest.raises(subprocess.TimeoutExpired):
+                daemon.process.wait(0.5)
+        if rest == "comes":
+            producer.sendall(message[40_000:])
+    received = traffic.receive_until_exit(consumer)
+    assert (received, daemon.wait()) == (([7], 0) if rest == "comes" else ([], 1))
+    assert ("producers were cut off" in daemon.log) == (rest == "is cut off")
+
+
+@every_transport
+def test_a_consumer_that_leaves_in_the_middle_of_a_result_means_exit_1(start, transport):
+    daemon = start(CLIP, "output.socket=push", *TRANSPORTS[transport])
+    traffic = Traffic(daemon)
+    traffic.send()
+    traffic.wait_until_read()
+    daemon.terminate()
+    daemon.wait_for_log("draining")
+    with zmtp.connect(daemon.outputs[0][1], b"PULL") as consumer:
+        assert zmtp.read(consumer, 1)
+    assert daemon.wait() == 1
+    assert "1 consumers left during the drain with results undelivered" in daemon.log
 
 
 def test_a_second_signal_gives_up(start):
