@@ -107,7 +107,7 @@ static void write_state(FILE *out, const struct snapshot *snapshot)
 
 static void write_label_value(FILE *out, const char *value)
 {
-	struct short_text printable = text_escape(value, strlen(value));
+	struct short_text printable = text_escape_ascii(value, strlen(value));
 	for (const char *at = printable.text; *at != '\0'; at++)
 		fprintf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
 }
