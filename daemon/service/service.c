@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -281,10 +282,15 @@ static void announce(const struct service *service)
 static int conclude(struct service *service, struct error *error)
 {
 	struct counters counters = pipeline_state(service->pipeline).counters;
+	char rejected[80] = "";
+	if (status_rejected(&counters) > 0)
+		snprintf(rejected, sizeof(rejected),
+			 "; %" PRIu64 " of %" PRIu64 " messages rejected",
+			 status_rejected(&counters), counters.messages_in);
 	log_info("stopped: %" PRIu64 " records in, %" PRIu64 " out, %" PRIu64 " filtered, %" PRIu64
-		 " dropped; %" PRIu64 " of %" PRIu64 " messages rejected",
+		 " dropped%s",
 		 counters.records_in, counters.records_out, counters.records_filtered,
-		 status_dropped(&counters), status_rejected(&counters), counters.messages_in);
+		 status_dropped(&counters), rejected);
 	return service->complete ? 0 : error_set(error, EIO, "exiting with records undelivered");
 }
 

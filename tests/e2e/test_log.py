@@ -65,7 +65,7 @@ def test_a_reader_that_comes_back_gets_the_newest_lines_and_a_count_of_the_rest(
     assert daemon.process.wait(PATIENCE) == 0
     missing = sum(map(int, re.findall(r"(\d+) entries are missing here", log)))
     assert 0 < missing == REFUSALS - log.count("reload refused")
-    assert log.splitlines()[-1].startswith("stopped: ")
+    assert log.splitlines()[-1] == "stopped: 0 records in, 0 out, 0 filtered, 0 dropped"
 
 
 def test_a_reader_that_never_reads_does_not_prevent_the_exit(daemon):
