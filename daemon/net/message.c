@@ -64,6 +64,9 @@ static void find_parts(struct message *message, const struct input_settings *set
 	int first = settings->socket.kind == SOCKET_ROUTER ? count_routing_frames(message) : 0;
 	int own = message->count - first;
 	message->routing = first;
+	/* Not from the id, which libzmq 4.3.4 sometimes leaves without metadata. */
+	if (first > 0)
+		message->connection = zmq_msg_get(&message->frames[1], ZMQ_SRCFD);
 	if (own > SETTINGS_MAX_FRAMES)
 		message->excess_frames += (size_t)(own - SETTINGS_MAX_FRAMES);
 

@@ -15,7 +15,8 @@
 struct message {
 	zmq_msg_t *frames;
 	int count, capacity;
-	int routing; /* How many leading frames belong to a router. */
+	int routing;    /* How many leading frames belong to a router. */
+	int connection; /* For a router: the descriptor that it came through. */
 	int payload; /* Its index, or MESSAGE_NO_FRAME if the message is too short to have one. */
 	int params;  /* Likewise. */
 	size_t excess_frames; /* Discarded, being over SETTINGS_MAX_FRAMES. */

@@ -32,10 +32,11 @@ struct router {
 	struct client *spares;
 };
 
-static struct client *find_client(struct router *router, zmq_msg_t *id)
+static struct client *find_client(struct router *router, struct message *message)
 {
+	zmq_msg_t *id = &message->frames[0];
 	struct client_key key;
-	key.connection = zmq_msg_get(id, ZMQ_SRCFD);
+	key.connection = message->connection;
 	size_t id_size = MIN(zmq_msg_size(id), MAX_ID_SIZE);
 	memcpy(key.id, zmq_msg_data(id), id_size);
 	size_t size = offsetof(struct client_key, id) + id_size;
@@ -69,10 +70,10 @@ static void on_returned(void *context, const struct buffer *buffer)
 static enum delivery reply(struct outlet *self, struct message *message, const char *text)
 {
 	struct router *router = CONTAINER_OF(self, struct router, outlet);
-	struct client *client = find_client(router, &message->frames[0]);
+	struct client *client = find_client(router, message);
 	if (client->unsent_bytes >= router->client_buffer) {
 		buffer_pool_collect(router->buffers, false);
-		client = find_client(router, &message->frames[0]);
+		client = find_client(router, message);
 	}
 	if (client->unsent_bytes >= router->client_buffer)
 		return DELIVERY_CLIENT_STALLED;
