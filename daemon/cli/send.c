@@ -36,7 +36,7 @@ struct sender {
 	void *results;
 
 	struct progress progress;
-	uint64_t sent;
+	uint64_t sent, empty_rows;
 	int bad_files;
 };
 
@@ -191,6 +191,8 @@ static int send_file(struct sender *sender, int index, struct error *error)
 		progress_update(&sender->progress, sender->sent,
 				share < 0 ? share : (index + share) / sender->cli->argument_count);
 	}
+	if (reader != NULL)
+		sender->empty_rows += reader_empty_rows(reader);
 	reader_close(reader);
 	if (rc == 0 && got >= 0)
 		return 0;
@@ -225,7 +227,8 @@ static int send_files(struct sender *sender, struct error *error)
 		return error_set(error, EIO, "%d of %d files could not be sent in full",
 				 sender->bad_files, files);
 	if (rc == 0)
-		log_info("sent %" PRIu64 " records in %.2f s", sender->sent, seconds);
+		log_info("sent %" PRIu64 " records in %.2f s%s", sender->sent, seconds,
+			 file_options_skipped(sender->empty_rows).text);
 	return rc;
 }
 

@@ -172,6 +172,15 @@ def test_skipped_rows_of_empty_cells_are_counted(command):
     assert "; skipped 2 rows of empty cells" in result.stderr
 
 
+def test_send_counts_the_empty_rows_of_all_its_files(folder, serve):
+    daemon = serve("transform.name=affine")
+    (folder / "in.csv").write_text("units\n1,2,3\n,,\n")
+    files = [folder / "in.csv"] * 2
+    result = run("send", *daemon.arguments, "--no-header", "--skip-rows=1", *files)
+    assert "sent 2 records" in result.stderr
+    assert "; skipped 2 rows of empty cells" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [("--missing=zero", "expected nan"), ("--skip-rows=1", "--skip-rows is for CSV")],
