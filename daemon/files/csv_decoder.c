@@ -339,7 +339,7 @@ int decoder_open_csv(struct source *source, const struct layout *layout,
 {
 	struct csv_decoder *csv = memory_alloc(1, sizeof(*csv));
 	*csv = (struct csv_decoder){
-		.decoder = {read_records, destroy},
+		.decoder = {.read = read_records, .destroy = destroy},
 		.options = options,
 		.layout = layout,
 		.notation = {options->decimal, options->decimal != 0, options->missing_is_nan,

@@ -128,7 +128,8 @@ int decoder_open_npy(struct source *source, const struct layout *layout,
 		     struct error *error)
 {
 	struct npy_decoder *npy = memory_alloc(1, sizeof(*npy));
-	*npy = (struct npy_decoder){.decoder = {read_records, destroy}, .source = source};
+	*npy = (struct npy_decoder){.decoder = {.read = read_records, .destroy = destroy},
+				    .source = source};
 	*decoder = &npy->decoder;
 	const struct npy_plan *plan = &npy->plan;
 	struct npy_header header;

@@ -7,7 +7,13 @@ struct mixed {
 	struct {
 		int16_t u[2][2];
 	} in;
-	uint64_t id;
+	union {
+		uint64_t id;
+		struct {
+			uint32_t a : 3, b : 21;
+			char c;
+		};
+	};
 	enum {
 		OFF,
 		ON
