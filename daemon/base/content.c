@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#define FEW_BYTES 32
 #define LONE_NUMBER "[[:space:],;|\"][-+.]?[0-9][-+.:0-9eE]*[[:space:],;|\"]"
 
 /* libmagic knows thousands of formats, many by a byte or two that raw values often start with.
@@ -70,7 +71,10 @@ static enum content_text grade_text(const char *description, const char *bytes, 
 	regfree(&number);
 	if (!has_number || strpbrk(text, "\r\n") == NULL)
 		return CONTENT_TEXT;
-	return strpbrk(text, ",;\t") != NULL ? CONTENT_DELIMITED : CONTENT_NUMBERS;
+	if (strpbrk(text, ",;\t") != NULL)
+		return CONTENT_DELIMITED;
+	/* A few raw bytes may get this far by chance. */
+	return size >= FEW_BYTES || bytes[size - 1] == '\n' ? CONTENT_NUMBERS : CONTENT_TEXT;
 }
 
 int content_identify(const void *bytes, size_t size, struct content *content, struct error *error)

@@ -125,6 +125,8 @@ static char mark_in_sight(const struct csv_notation *notation)
 static int settle_mark(struct csv_notation *notation, const char *number, char mark,
 		       struct error *error)
 {
+	if (notation->certain && notation->decimal == mark)
+		return 0;
 	bool ambiguous = is_ambiguous(number, mark);
 	if (!ambiguous && (notation->decimal == 0 || notation->decimal == mark)) {
 		notation->decimal = mark;
@@ -244,8 +246,9 @@ static int read_value(struct csv_notation *notation, char *text, const struct la
 {
 	if (find_name(type, text, value))
 		return 0;
-	if (isdigit((unsigned char)text[0]) || !is_missing(text))
-		return read_number(notation, text, type, value, error);
+	int rc = read_number(notation, text, type, value, error);
+	if (rc == 0 || !is_missing(text))
+		return rc;
 	*value = NAN;
 	return type->kind == LAYOUT_FLOAT && notation->missing_is_nan
 		       ? 0

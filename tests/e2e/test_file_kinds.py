@@ -109,6 +109,7 @@ def ordinary_records():
                 yield rng.standard_normal(count).astype(dtype)
     for hundredths in range(200):
         yield np.full(64, hundredths / 100, "f4")
+    yield np.array([32, 55, 10, 80], "u1")
     # The first bytes of gzip, and byte-order marks.
     for first in (0x8B1F, 0xFEFF, 0xFFFE):
         for dtype in ("u2", "u4"):
