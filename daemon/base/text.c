@@ -1,33 +1,69 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <locale.h>
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <wchar.h>
+#include <wctype.h>
 
 #include "base/util.h"
 
 #define MAX_WORD 64
 
-struct short_text text_escape_ascii(const void *bytes, size_t size)
+static bool is_visible(wchar_t c)
+{
+	if (c < 0x80)
+		return c >= ' ' && c < 0x7f && c != '\\';
+	/* The C library counts spaces that do not break, and the soft hyphen, as graphic. */
+	bool is_blank = c == 0xa0 || c == 0xad || c == 0x2007 || c == 0x202f;
+	return iswgraph(c) && !is_blank && (wcwidth(c) > 0 || iswctype(c, wctype("combining")));
+}
+
+/* Shows the characters of the thread's locale. */
+static struct short_text escape(const char *in, size_t size)
 {
 	struct short_text out = {{0}};
-	const unsigned char *in = bytes;
 	size_t used = 0;
 	size_t done = 0;
-	for (; done < size && used + sizeof("\\xNN...") <= sizeof(out.text); done++) {
-		if (in[done] >= ' ' && in[done] < 0x7f && in[done] != '\\')
-			out.text[used++] = (char)in[done];
-		else
-			used += (size_t)sprintf(out.text + used, "\\x%02x", in[done]);
+	while (done < size && used + sizeof("\\xNN...") <= sizeof(out.text)) {
+		wchar_t c = 0;
+		size_t length = mbrtowc(&c, in + done, size - done, &(mbstate_t){0});
+		if (length <= size - done && is_visible(c)) {
+			memcpy(out.text + used, in + done, length);
+			used += length;
+			done += length;
+		} else {
+			used += (size_t)sprintf(out.text + used, "\\x%02x", (uint8_t)in[done++]);
+		}
 	}
 	if (done < size)
 		memcpy(out.text + used, "...", sizeof("..."));
 	return out;
 }
 
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
 struct short_text text_escape(const void *bytes, size_t size)
 {
-	return text_escape_ascii(bytes, size);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load_utf8);
+	locale_t before = uselocale(utf8);
+	struct short_text out = escape(bytes, size);
+	uselocale(before);
+	return out;
+}
+
+struct short_text text_escape_ascii(const void *bytes, size_t size)
+{
+	return escape(bytes, size);
 }
 
 struct short_text text_size(uint64_t bytes)

@@ -9,10 +9,11 @@ struct short_text {
 	char text[160];
 };
 
-/* Any bytes as printable ASCII, the rest as \xNN. What does not fit becomes "...". */
+/* Any bytes as visible UTF-8, and the rest, such as control characters, as \xNN. What does not fit
+ * becomes "...". */
 struct short_text text_escape(const void *bytes, size_t size);
 
-/* The same, for programs that compare the result. */
+/* The same, but all ASCII, for programs that compare the result. */
 struct short_text text_escape_ascii(const void *bytes, size_t size);
 
 /* "512 B", "1.5 MiB". */

@@ -105,6 +105,7 @@ def test_csv_options_on_a_pipe(copy, content, options):
         ("x;y;z\n1.234;2;3\n", "in.csv:2: '1.234'"),
         ("x;y;z\n1,5;2.5;3\n", "the decimal mark of this file is ','"),
         ("Title\nx,y,w\n1,2,3\n", "in.csv:2: no column for position[2]"),
+        ("x,y,Höhe\x1b\n1,2,3\n", r"'x', 'y', 'Höhe\x1b'"),
         ("x (m),x (km),y,z\n1,2,3,4\n", "could both be x"),
         ("1,2,3\n4,5,6\n", "--no-header"),
         ("", "no header"),
