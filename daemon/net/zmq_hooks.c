@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -36,10 +37,16 @@ static struct {
 
 __attribute__((constructor)) static void find_next(void)
 {
-	next.accept4 = dlsym(RTLD_NEXT, "accept4");
-	next.epoll_ctl = dlsym(RTLD_NEXT, "epoll_ctl");
-	next.epoll_wait = dlsym(RTLD_NEXT, "epoll_wait");
-	next.recv = dlsym(RTLD_NEXT, "recv");
+#ifdef __SANITIZE_THREAD__
+	/* Past ThreadSanitizer, which must overlook libzmq's calls and takes these for ours. */
+	void *library = dlopen(LIBC_SO, RTLD_NOW);
+#else
+	void *library = RTLD_NEXT;
+#endif
+	next.accept4 = dlsym(library, "accept4");
+	next.epoll_ctl = dlsym(library, "epoll_ctl");
+	next.epoll_wait = dlsym(library, "epoll_wait");
+	next.recv = dlsym(library, "recv");
 }
 
 static struct record *record_of(int fd)
