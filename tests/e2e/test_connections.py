@@ -23,13 +23,17 @@ def limit(daemon, which, most):
     return soft
 
 
+def descriptors(daemon):
+    return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+
 @every_transport
 @pytest.mark.parametrize("side", ["input", "output"])
 def test_peers_beyond_the_descriptors_are_refused_until_there_is_room(start, side, transport):
     daemon = start(CLIP, *TRANSPORTS[transport])
     traffic = Traffic(daemon)
     consumer = traffic.consumer()
-    limit(daemon, resource.RLIMIT_NOFILE, 100)
+    limit(daemon, resource.RLIMIT_NOFILE, descriptors(daemon) + 80)
     endpoint = daemon.inputs[0] if side == "input" else daemon.outputs[0][1]
     crowd = [zmtp.dial(endpoint) for _ in range(120)]
     daemon.wait_for_log(f"{side}: refused a peer for lack of file descriptors")
@@ -68,10 +72,11 @@ def test_with_no_descriptor_at_all_a_peer_waits(start, transport):
 
 def test_a_drain_that_cannot_hear_from_its_consumers_means_exit_1(start):
     daemon = start(CLIP)
-    Traffic(daemon).consumer()
-    limit(daemon, resource.RLIMIT_NOFILE, 3)
+    for _ in range(40):
+        daemon.consumer()
+    wait_for_peers(daemon, "output", 40)
+    limit(daemon, resource.RLIMIT_NOFILE, descriptors(daemon) + 10)
     daemon.terminate()
-    daemon.wait_for_log("stopped")
     assert daemon.wait() == 1
     assert "too few file descriptors" in daemon.log
 
