@@ -1,13 +1,15 @@
-net_deps = [base, proto, libzmq]
+net_deps = [base, proto, transform, libzmq]
 net = declare_dependency(
   link_with: static_library(
     'net',
     files(
+      'announcement.c',
       'auth.c',
       'buffer.c',
       'channel.c',
       'connection.c',
       'endpoint.c',
+      'fit.c',
       'handshakes.c',
       'keys.c',
       'message.c',
@@ -15,6 +17,7 @@ net = declare_dependency(
       'output.c',
       'peers.c',
       'router.c',
+      'senders.c',
       'sequencer.c',
       'subscriptions.c',
       'zmq_hooks.c',
