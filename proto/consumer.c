@@ -1,4 +1,6 @@
 /* The consumer: finds the payload of each message, and accounts for what is missing. */
+#include "proto/consumer.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,6 +14,9 @@
 #define DEFAULT_QUEUE 64
 #define MAX_RUNS 256
 #define ALIGNMENT 16
+#define OPENED (ZMQ_EVENT_CONNECTED | ZMQ_EVENT_ACCEPTED)
+#define EVENTS                                                                                     \
+	(OPENED | PORT_HANDSHAKE_FAILED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED)
 
 struct run {
 	uint64_t id;
@@ -23,6 +28,7 @@ struct structpipe_consumer {
 	struct port_context context;
 	struct port port;
 	bool refused; /* The last handshake failed. */
+	long connections;
 
 	struct port_message received;
 	struct structpipe_message message;
@@ -69,8 +75,7 @@ static int open_port(struct structpipe_consumer *consumer, struct structpipe_err
 	int rc = port_context_init(&consumer->context, connects + binds, &options->curve, error);
 	if (rc == 0)
 		rc = port_open(&consumer->port, &consumer->context, pulls ? ZMQ_PULL : ZMQ_SUB,
-			       options->queue,
-			       PORT_HANDSHAKE_FAILED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED, error);
+			       options->queue, EVENTS, error);
 	if (rc == 0 && !pulls)
 		rc = subscribe(&consumer->port, options->topics, error);
 	if (rc == 0)
@@ -111,14 +116,31 @@ void structpipe_consumer_destroy(struct structpipe_consumer *consumer)
 	free(consumer);
 }
 
+/* False if there were none. */
+static bool read_events(struct structpipe_consumer *consumer)
+{
+	bool any = false;
+	for (struct port_event event; port_next_event(&consumer->port, &event); any = true) {
+		if (event.kind & OPENED)
+			consumer->connections++;
+		else if (event.kind == ZMQ_EVENT_DISCONNECTED)
+			consumer->connections--;
+		else
+			consumer->refused = event.kind & PORT_HANDSHAKE_FAILED;
+	}
+	return any;
+}
+
 static int await_message(struct structpipe_consumer *consumer, int timeout_ms,
 			 struct structpipe_error *error)
 {
 	int64_t deadline = support_deadline(timeout_ms);
 	int rc;
 	while ((rc = port_receive(&consumer->port, &consumer->received)) == -EAGAIN) {
-		for (struct port_event event; port_next_event(&consumer->port, &event);)
-			consumer->refused = event.kind & PORT_HANDSHAKE_FAILED;
+		/* A sender that has just left may have sent its last message first. */
+		if (read_events(consumer) &&
+		    (rc = port_receive(&consumer->port, &consumer->received)) != -EAGAIN)
+			break;
 		int64_t left = deadline - support_now_ms();
 		if (left <= 0)
 			return support_fail(error, ETIMEDOUT, "no message came in %d ms%s",
@@ -294,4 +316,19 @@ structpipe_consumer_totals(struct structpipe_consumer *consumer)
 {
 	consumer->totals.unfinished_runs = consumer->abandoned_runs + count_open_runs(consumer);
 	return &consumer->totals;
+}
+
+const zmq_msg_t *consumer_frame(const struct structpipe_consumer *consumer, size_t index)
+{
+	return &consumer->received.parts[index];
+}
+
+bool consumer_is_refused(const struct structpipe_consumer *consumer)
+{
+	return consumer->refused;
+}
+
+bool consumer_is_deserted(const struct structpipe_consumer *consumer)
+{
+	return consumer->connections <= 0 && count_open_runs(consumer) > 0;
 }

@@ -1,4 +1,6 @@
 /* The producer: packs records into messages, and sends those that have waited long enough. */
+#include "proto/producer.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -111,9 +113,9 @@ static int complete_options(struct structpipe_producer_options *options,
 	return rc;
 }
 
-int structpipe_producer_create_sized(struct structpipe_producer **producer,
-				     const struct structpipe_producer_options *options,
-				     size_t options_size, struct structpipe_error *error)
+static int create(struct structpipe_producer **producer,
+		  const struct structpipe_producer_options *options, size_t options_size,
+		  const char *announcement, struct structpipe_error *error)
 {
 	*producer = NULL;
 	struct structpipe_producer_options ours;
@@ -133,13 +135,31 @@ int structpipe_producer_create_sized(struct structpipe_producer **producer,
 	pthread_cond_init(&made->changed, &attributes);
 	pthread_condattr_destroy(&attributes);
 
-	if ((rc = sender_init(&made->sender, &ours, error)) < 0 ||
+	if ((rc = sender_init(&made->sender, &ours, announcement, error)) < 0 ||
 	    (rc = start_timer(made, error)) < 0) {
 		structpipe_producer_destroy(made);
 		return rc;
 	}
 	*producer = made;
 	return 0;
+}
+
+int structpipe_producer_create_sized(struct structpipe_producer **producer,
+				     const struct structpipe_producer_options *options,
+				     size_t options_size, struct structpipe_error *error)
+{
+	return create(producer, options, options_size, NULL, error);
+}
+
+int producer_create_strict(struct structpipe_producer **producer,
+			   const struct structpipe_producer_options *options,
+			   const char *announcement, struct structpipe_error *error)
+{
+	int rc = create(producer, options, sizeof(*options), announcement, error);
+	/* The timer's thread reads it only once there is something to send. */
+	if (rc == 0)
+		(*producer)->sender.strict = true;
+	return rc;
 }
 
 int structpipe_producer_set_frames(struct structpipe_producer *producer,

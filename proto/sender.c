@@ -24,7 +24,7 @@ static bool publishes(const struct sender *sender)
 }
 
 int sender_init(struct sender *sender, const struct structpipe_producer_options *options,
-		struct structpipe_error *error)
+		const char *announcement, struct structpipe_error *error)
 {
 	sender->options = *options;
 	wire_encode_fingerprint(options->fingerprint, sender->fingerprint);
@@ -37,6 +37,8 @@ int sender_init(struct sender *sender, const struct structpipe_producer_options 
 			       RECEIVERS_EVENTS, error);
 	if (rc < 0)
 		return rc;
+	if (port_announce(sender->port.socket, announcement) < 0)
+		return support_no_memory(error);
 	if (publishes(sender))
 		port_set(&sender->port, ZMQ_XPUB_NODROP, 1);
 	/* A lone endpoint's queue waits for its receiver. Among several, an absent one gets none.
@@ -52,6 +54,9 @@ void sender_finish(struct sender *sender)
 	port_context_finish(&sender->context);
 	receivers_finish(&sender->receivers);
 	free(sender->frames);
+	for (size_t i = 0; i < sender->subscription_count; i++)
+		free((void *)sender->subscriptions[i].data);
+	free(sender->subscriptions);
 }
 
 int sender_set_frames(struct sender *sender, const struct structpipe_frame *frames, size_t count,
@@ -75,15 +80,51 @@ int sender_set_frames(struct sender *sender, const struct structpipe_frame *fram
 	return 0;
 }
 
+static bool begins_with(struct structpipe_frame frame, struct structpipe_frame prefix)
+{
+	return frame.size >= prefix.size && memcmp(frame.data, prefix.data, prefix.size) == 0;
+}
+
+/* Without memory it is forgotten, and the publisher waits as if it had not come. */
+static void add_subscription(struct sender *sender, struct structpipe_frame prefix)
+{
+	struct structpipe_frame *list =
+		reallocarray(sender->subscriptions, sender->subscription_count + 1, sizeof(*list));
+	if (list == NULL)
+		return;
+	sender->subscriptions = list;
+	void *copy = malloc(prefix.size + 1);
+	if (copy == NULL)
+		return;
+	if (sender->subscription_count == 0)
+		sender->settled_ms = support_deadline(SETTLE_MS);
+	list[sender->subscription_count++] =
+		(struct structpipe_frame){memcpy(copy, prefix.data, prefix.size), prefix.size};
+}
+
+static void remove_subscription(struct sender *sender, struct structpipe_frame prefix)
+{
+	for (size_t i = 0; i < sender->subscription_count; i++) {
+		struct structpipe_frame *known = &sender->subscriptions[i];
+		if (known->size == prefix.size && begins_with(*known, prefix)) {
+			free((void *)known->data);
+			*known = sender->subscriptions[--sender->subscription_count];
+			return;
+		}
+	}
+}
+
 static void read_subscriptions(struct sender *sender)
 {
-	uint8_t first;
-	for (int size; (size = zmq_recv(sender->port.socket, &first, 1, ZMQ_DONTWAIT)) >= 0;) {
-		if (size > 0 && first == 1 && sender->subscriptions++ == 0)
-			sender->settled_ms = support_deadline(SETTLE_MS);
-		else if (size > 0 && first == 0 && sender->subscriptions > 0)
-			sender->subscriptions--;
+	zmq_msg_t note;
+	zmq_msg_init(&note);
+	for (int size; (size = zmq_msg_recv(&note, sender->port.socket, ZMQ_DONTWAIT)) >= 0;) {
+		const uint8_t *bytes = zmq_msg_data(&note);
+		if (size > 0 && bytes[0] <= 1)
+			(bytes[0] == 1 ? add_subscription : remove_subscription)(
+				sender, (struct structpipe_frame){bytes + 1, (size_t)size - 1});
 	}
+	zmq_msg_close(&note);
 }
 
 void sender_update(struct sender *sender)
@@ -140,6 +181,19 @@ static int send_payload(struct sender *sender, zmq_msg_t *payload, int flags)
 	return 0;
 }
 
+static bool is_awaited(const struct sender *sender, zmq_msg_t *payload)
+{
+	if (!sender->strict)
+		return sender->subscription_count > 0;
+	struct structpipe_frame first = {zmq_msg_data(payload), zmq_msg_size(payload)};
+	if (payload_position(sender) > 0)
+		first = other_frame(sender, 0);
+	for (size_t i = 0; i < sender->subscription_count; i++)
+		if (begins_with(first, sender->subscriptions[i]))
+			return true;
+	return false;
+}
+
 /* Only a first frame is ever refused for want of room. */
 static int try_send(struct sender *sender, zmq_msg_t *payload)
 {
@@ -147,7 +201,7 @@ static int try_send(struct sender *sender, zmq_msg_t *payload)
 	int64_t now = support_now_ms();
 	if (now != sender->updated_ms)
 		sender_update(sender);
-	if (publishes(sender) && (sender->subscriptions == 0 || now < sender->settled_ms))
+	if (publishes(sender) && (!is_awaited(sender, payload) || now < sender->settled_ms))
 		return -EAGAIN;
 	size_t last = count_other_frames(sender);
 	size_t position = payload_position(sender);
@@ -167,7 +221,7 @@ static const char *why_stuck(const struct sender *sender)
 		return PORT_HANDSHAKE_HINT;
 	if (sender->receivers.count == 0)
 		return "no receiver is connected";
-	if (publishes(sender) && sender->subscriptions == 0)
+	if (publishes(sender) && sender->subscription_count == 0)
 		return "nobody has subscribed";
 	return "the receiver is not reading";
 }
@@ -178,9 +232,14 @@ static int send_or_wait(struct sender *sender, zmq_msg_t *payload, bool wait,
 	int64_t deadline = support_deadline(sender->options.timeout_ms);
 	int rc;
 	while ((rc = try_send(sender, payload)) == -EAGAIN && wait) {
-		if (support_now_ms() >= deadline)
+		if (support_now_ms() >= deadline) {
+			bool unwanted =
+				sender->subscription_count > 0 && !is_awaited(sender, payload);
 			return support_fail(error, ETIMEDOUT, "could not send for %d ms: %s",
-					    sender->options.timeout_ms, why_stuck(sender));
+					    sender->options.timeout_ms,
+					    unwanted ? "no subscriber wants this topic"
+						     : why_stuck(sender));
+		}
 		/* A publisher always claims to have room, so it has to be tried again and again. */
 		zmq_pollitem_t item = {sender->port.socket,
 				       .events = publishes(sender) ? ZMQ_POLLIN : ZMQ_POLLOUT};

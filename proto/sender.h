@@ -17,7 +17,9 @@ struct sender {
 	uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
 	struct structpipe_frame *frames; /* The user's; their bytes follow the array. */
 	size_t frame_count;
-	size_t subscriptions;
+	bool strict; /* A publisher waits for a subscriber to the topic. */
+	struct structpipe_frame *subscriptions; /* Own their bytes. */
+	size_t subscription_count;
 	int64_t settled_ms; /* When a first subscriber's other topics should have come too. */
 	int64_t updated_ms;
 	uint64_t messages;  /* Handed to libzmq, */
@@ -33,9 +35,9 @@ struct sender_payload {
 	void *context;
 };
 
-/* options has its defaults filled in. */
+/* options has its defaults filled in. announcement may be NULL. */
 int sender_init(struct sender *sender, const struct structpipe_producer_options *options,
-		struct structpipe_error *error);
+		const char *announcement, struct structpipe_error *error);
 void sender_finish(struct sender *sender);
 
 int sender_set_frames(struct sender *sender, const struct structpipe_frame *frames, size_t count,

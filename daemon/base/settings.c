@@ -286,3 +286,8 @@ const char *settings_socket_name(enum socket_kind kind)
 {
 	return key_named("input", "socket")->choices[kind];
 }
+
+const struct setting_text *settings_first_endpoint(const struct socket_settings *socket)
+{
+	return socket->bind.count > 0 ? socket->bind.items : socket->connect.items;
+}

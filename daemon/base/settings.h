@@ -68,6 +68,7 @@ struct socket_settings {
 	struct setting_list bind, connect;
 	int queue;
 	int io_threads; /* Or SETTING_AUTO. */
+	bool check_layout;
 	struct setting_text secret_key;
 	struct setting_list allowed_keys;
 };
@@ -79,8 +80,8 @@ struct input_settings {
 	size_t client_buffer;
 	size_t pinned_buffer;
 	uint64_t heartbeat; /* 0 for none. */
-	int payload_frame; /* Or SETTING_LAST_FRAME. */
-	int params_frame;  /* Or SETTING_NO_FRAME. */
+	int payload_frame;  /* Or SETTING_LAST_FRAME. */
+	int params_frame;   /* Or SETTING_NO_FRAME. */
 };
 
 struct output_settings {
@@ -155,6 +156,9 @@ void settings_finish(struct settings *settings);
 /* Fails, naming the key, if fresh differs in anything that a reload cannot change. */
 int settings_check_reload(const struct settings *running, const struct settings *fresh,
 			  struct error *error);
+
+/* The first that it binds, or else connects to. A router has none for its output. */
+const struct setting_text *settings_first_endpoint(const struct socket_settings *socket);
 
 /* "pull", as the settings spell it. */
 const char *settings_socket_name(enum socket_kind kind);

@@ -35,6 +35,7 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 		KEY(side, queue, side.socket.queue, COUNT, default_queue, .range = {1, 1000000}),  \
 		KEY(side, io_threads, side.socket.io_threads, COUNT, "auto",                       \
 		    .range = {1, SETTINGS_MAX_ENDPOINTS}, .minus_one = "auto"),                    \
+		KEY(side, check_layout, side.socket.check_layout, BOOL, "true"),                   \
 		KEY(side, secret_key, side.socket.secret_key, SECRET, NULL),                       \
 		KEY(side, allowed_keys, side.socket.allowed_keys, SECRET, NULL, .repeats = true)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -5,9 +5,14 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/settings_value.h"
+#include "cli/ask.h"
+
+#define ASK_TIMEOUT (2 * NS_PER_S)
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -46,7 +51,7 @@ static int find_endpoints(struct peer *peer, const struct cli *cli,
 	if (given->count > 0)
 		return 0;
 	/* Several connections to one daemon would reorder messages, or repeat them. */
-	const struct setting_text *first = daemon_binds ? side->bind.items : side->connect.items;
+	const struct setting_text *first = settings_first_endpoint(side);
 	const char *port = strrchr(first->value, ':');
 	if (starts_with(first->value, "tcp://") &&
 	    (strcmp(port, ":*") == 0 || strcmp(port, ":0") == 0))
@@ -109,6 +114,30 @@ void peer_finish(struct peer *peer)
 	for (char **endpoint = peer->endpoints; endpoint != NULL && *endpoint != NULL; endpoint++)
 		free(*endpoint);
 	free((void *)peer->endpoints);
+}
+
+char *peer_ask_announcement(const struct cli *cli, const char *name,
+			    const struct socket_settings *side)
+{
+	json_t *reply = NULL;
+	struct error ignored;
+	if (cli_option_all(cli, "endpoint")->count > 0 ||
+	    ask_daemon(&cli->settings, "status", ASK_TIMEOUT, &reply, &ignored) != 0)
+		return NULL;
+	const json_t *socket = json_object_get(json_object_get(reply, "sockets"), name);
+	bool ours = strcmp(json_get_text(socket, "endpoint"),
+			   settings_first_endpoint(side)->value) == 0;
+	char *text = ours ? memory_strdup(json_get_text(socket, "announcement")) : NULL;
+	json_decref(reply);
+	return text;
+}
+
+int peer_mismatch(const char *name, const char *cause, struct error *error)
+{
+	return error_set(error, EPROTO,
+			 "the daemon's %s has another layout: %s; restart the daemon if its "
+			 "transform has changed, or add --set %s.check_layout=false",
+			 name, cause, name);
 }
 
 int peer_check(int rc, const struct structpipe_error *cause, struct error *error)

@@ -27,5 +27,13 @@ int peer_init(struct peer *peer, const struct cli *cli, const struct socket_sett
 	      struct error *error);
 void peer_finish(struct peer *peer);
 
+/* What the daemon announces on side, whose name is "input" or "output", if its control socket can
+ * be reached and it is the one that the settings lead to. Otherwise NULL. The caller frees it. */
+char *peer_ask_announcement(const struct cli *cli, const char *name,
+			    const struct socket_settings *side);
+
+/* Fails with the difference that fit_compare found, and what to do about it. */
+int peer_mismatch(const char *name, const char *cause, struct error *error);
+
 /* Passes on the result of a call to libstructpipe, with its message if it failed. */
 int peer_check(int rc, const struct structpipe_error *cause, struct error *error);

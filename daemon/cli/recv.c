@@ -9,6 +9,9 @@
 #include "cli/file_options.h"
 #include "cli/peer.h"
 #include "files/recorder.h"
+#include "net/senders.h"
+#include "proto/consumer.h"
+#include "proto/port.h"
 #include "transform/fingerprint.h"
 #include "transform/transform.h"
 
@@ -20,10 +23,11 @@ struct receiver {
 	struct transform *transform;
 	struct peer peer;
 	struct structpipe_consumer *consumer;
+	struct senders *senders; /* NULL unless layouts are checked. */
 	struct recorder *recorder;
 	uint64_t wanted, idle_limit;
 	uint64_t records, bad_messages;
-	bool ended, cut_short;
+	bool ended, cut_short, deserted, refused, mismatched;
 	struct log_limit warnings;
 };
 
@@ -75,6 +79,27 @@ static int open_consumer(struct receiver *receiver, const struct cli *cli, struc
 	return peer_check(rc, &cause, error);
 }
 
+/* Before connecting, because results that have been taken cannot be given back. */
+static int check_daemon(struct receiver *receiver, const struct cli *cli, struct error *error)
+{
+	const struct layout *layout = receiver->transform->out_layout;
+	receiver->senders = senders_create(layout);
+	char *text = peer_ask_announcement(cli, "output", &cli->settings.output.socket);
+	if (text == NULL)
+		return 0;
+	struct announcement ours;
+	struct announcement theirs;
+	announcement_init(&ours, layout, cli->settings.input.payload_frame);
+	struct error cause;
+	bool differs = announcement_parse(&theirs, text) &&
+		       theirs.payload_frame == ours.payload_frame &&
+		       fit_compare(&ours, &theirs, FIT_WE_READ, &cause) != FIT_GOOD;
+	announcement_finish(&theirs);
+	announcement_finish(&ours);
+	free(text);
+	return differs ? peer_mismatch("output", cause.text, error) : 0;
+}
+
 static int open_receiver(struct receiver *receiver, const struct cli *cli, struct error *error)
 {
 	if (cli->settings.input.socket.kind == SOCKET_ROUTER)
@@ -91,6 +116,8 @@ static int open_receiver(struct receiver *receiver, const struct cli *cli, struc
 		rc = peer_init(&receiver->peer, cli, &cli->settings.output.socket, error);
 	if (rc == 0 && transform_load(&cli->settings.transform, &receiver->transform, error) != 0)
 		rc = -EINVAL;
+	if (rc == 0 && cli->settings.output.socket.check_layout)
+		rc = check_daemon(receiver, cli, error);
 	if (rc == 0)
 		rc = recorder_open(cli->argument_count > 0 ? cli->arguments[0] : "-",
 				   receiver->transform->out_layout, format, &receiver->recorder,
@@ -99,6 +126,22 @@ static int open_receiver(struct receiver *receiver, const struct cli *cli, struc
 		return rc;
 	catch_signals();
 	return open_consumer(receiver, cli, error);
+}
+
+static bool has_other_layout(struct receiver *receiver, const struct structpipe_message *message)
+{
+	if (receiver->senders == NULL || message->count == 0)
+		return false;
+	size_t index = message->payload_frame;
+	struct finding finding =
+		senders_check(receiver->senders, consumer_frame(receiver->consumer, index), index,
+			      message->frame_count);
+	if (finding.fit == FIT_GOOD)
+		return false;
+	struct error error;
+	peer_mismatch("output", finding.cause, &error);
+	log_error("%s; the results that had already come are lost", error.text);
+	return true;
 }
 
 static int take_message(struct receiver *receiver, const struct structpipe_message *message,
@@ -137,15 +180,21 @@ static int receive(struct receiver *receiver, struct error *error)
 		int rc = structpipe_consumer_receive(receiver->consumer, &message,
 						     stopping ? 0 : POLL_MS, &cause);
 		if (rc == -ETIMEDOUT || rc == -EINTR) {
-			if (stopping || clock_now() - last >= receiver->idle_limit)
-				break;
-			continue;
+			if (!stopping && clock_now() - last < receiver->idle_limit)
+				continue;
+			receiver->deserted = consumer_is_deserted(receiver->consumer);
+			receiver->refused =
+				consumer_is_refused(receiver->consumer) && receiver->records == 0;
+			break;
 		}
 		if (rc != 0) {
 			log_limited(&receiver->warnings, "%s", cause.message);
 			receiver->bad_messages++;
 			if (rc != -EBADMSG)
 				break;
+		} else if (has_other_layout(receiver, message)) {
+			receiver->mismatched = true;
+			break;
 		} else if ((rc = take_message(receiver, message, error)) != 0) {
 			return rc;
 		}
@@ -166,14 +215,19 @@ static enum exit_status report(struct receiver *receiver)
 	if (receiver->cut_short)
 		log_error("the daemon restarted without ending its stream, so records may have "
 			  "been lost");
+	if (receiver->deserted)
+		log_error("the daemon went away without ending its stream, so records may have "
+			  "been lost");
+	if (receiver->refused)
+		log_error(PORT_HANDSHAKE_HINT);
 	if (receiver->bad_messages > 0)
 		log_error("%" PRIu64 " messages could not be read", receiver->bad_messages);
 	if (too_few)
 		log_error("stopped after %" PRIu64 " of the %" PRIu64 " records of --count",
 			  receiver->records, receiver->wanted);
-	bool lost =
-		totals->missing_messages > 0 || receiver->cut_short || receiver->bad_messages > 0;
-	return lost || too_few ? STATUS_FAILED : STATUS_DONE;
+	bool lost = totals->missing_messages > 0 || receiver->cut_short || receiver->deserted ||
+		    receiver->mismatched || receiver->bad_messages > 0;
+	return lost || too_few || receiver->refused ? STATUS_FAILED : STATUS_DONE;
 }
 
 static enum exit_status run(const struct cli *cli)
@@ -183,10 +237,12 @@ static enum exit_status run(const struct cli *cli)
 	int rc = open_receiver(&receiver, cli, &error);
 	if (rc == 0)
 		rc = receive(&receiver, &error);
-	if (rc == 0)
+	/* A wrong layout does not replace an existing file with an empty one. */
+	if (rc == 0 && (receiver.records > 0 || !receiver.mismatched))
 		rc = recorder_commit(receiver.recorder, &error);
 	enum exit_status status = rc == 0 ? report(&receiver) : file_options_fail(rc, &error);
 	structpipe_consumer_destroy(receiver.consumer);
+	senders_destroy(receiver.senders);
 	recorder_close(receiver.recorder);
 	peer_finish(&receiver.peer);
 	transform_destroy(receiver.transform);

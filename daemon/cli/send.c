@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "cli/feed.h"
 #include "cli/file_options.h"
 #include "cli/peer.h"
 #include "cli/progress.h"
@@ -29,7 +29,7 @@ struct sender {
 	size_t message_records, chunk_records;
 	void *records;
 
-	struct structpipe_producer *producer;
+	struct feed feed;
 	/* For a router instead. */
 	struct structpipe_client *client;
 	struct recorder *recorder;
@@ -40,52 +40,16 @@ struct sender {
 	int bad_files;
 };
 
-/* The topic, then empty frames up to the parameters' place, which the payload must not take. */
-static int set_frames(struct sender *sender, struct error *error)
-{
-	const struct input_settings *input = &sender->cli->settings.input;
-	const char *topic = cli_option(sender->cli, "topic");
-	bool first_is_taken = input->payload_frame == 0 || input->params_frame == 0;
-	if (topic != NULL && first_is_taken)
-		return error_set(error, EINVAL, "--topic needs frame 0, which is input.%s_frame",
-				 input->payload_frame == 0 ? "payload" : "params");
-	if (topic == NULL && input->subscribe.count > 0 && !first_is_taken)
-		topic = input->subscribe.items[0].value;
-	struct structpipe_frame frames[SETTINGS_MAX_FRAMES] = {
-		{topic, topic != NULL ? strlen(topic) : 0}};
-	bool payload_is_earlier = input->payload_frame != SETTING_LAST_FRAME &&
-				  input->payload_frame < input->params_frame;
-	int count = MAX(topic != NULL, input->params_frame + 1 - payload_is_earlier);
-	struct structpipe_error cause;
-	return peer_check(
-		structpipe_producer_set_frames(sender->producer, frames, (size_t)count, &cause),
-		&cause, error);
-}
-
-static int open_producer(struct sender *sender, struct error *error)
+static int open_feed(struct sender *sender, struct error *error)
 {
 	const struct cli *cli = sender->cli;
 	if (cli_option(cli, "output") != NULL || cli_option(cli, "output-format") != NULL)
 		return error_set(error, EINVAL,
 				 "only a daemon with input.socket = router sends results back; for "
 				 "this one use 'structpipe recv'");
-	int payload_frame = cli->settings.input.payload_frame;
-	/* No fingerprint: it would reach consumers as a frame that they may not expect. */
-	const struct structpipe_producer_options options = {
-		.connect = sender->peer.connect,
-		.bind = sender->peer.bind,
-		.record_size = sender->transform->in_size,
-		.pattern = sender->peer.pattern,
-		.timeout_ms = sender->timeout_ms,
-		.fixed_payload = payload_frame != SETTING_LAST_FRAME,
-		.payload_frame = (size_t)MAX(payload_frame, 0),
-		.curve = sender->peer.curve,
-	};
 	sender->chunk_records = sender->message_records;
-	struct structpipe_error cause;
-	int rc = peer_check(structpipe_producer_create(&sender->producer, &options, &cause), &cause,
-			    error);
-	return rc != 0 ? rc : set_frames(sender, error);
+	return feed_init(&sender->feed, cli, &sender->peer, sender->transform->in_layout,
+			 sender->timeout_ms, error);
 }
 
 static int open_output(struct sender *sender, struct error *error)
@@ -152,7 +116,7 @@ static int open_sender(struct sender *sender, struct error *error)
 	sender->timeout_ms = (int)(timeout / NS_PER_MS);
 	if (rc == 0)
 		rc = input->socket.kind == SOCKET_ROUTER ? open_client(sender, error)
-							 : open_producer(sender, error);
+							 : open_feed(sender, error);
 	if (rc == 0)
 		sender->records = memory_alloc(sender->chunk_records, size);
 	return rc;
@@ -163,11 +127,12 @@ static int send_chunk(struct sender *sender, size_t count, struct error *error)
 	struct structpipe_error cause;
 	size_t kept = 0;
 	int rc = sender->client != NULL
-			 ? structpipe_client_transform(sender->client, sender->records, count,
-						       sender->results, &kept, &cause)
-			 : structpipe_producer_send(sender->producer, sender->records, count, NULL,
-						    NULL, &cause);
-	if (peer_check(rc, &cause, error) != 0)
+			 ? peer_check(structpipe_client_transform(sender->client, sender->records,
+								  count, sender->results, &kept,
+								  &cause),
+				      &cause, error)
+			 : feed_send(&sender->feed, sender->records, count, error);
+	if (rc != 0)
 		return rc;
 	sender->sent += count;
 	return sender->client != NULL
@@ -214,11 +179,8 @@ static int send_files(struct sender *sender, struct error *error)
 		       sender->recorder == NULL || !recorder_is_terminal(sender->recorder));
 	for (int i = 0; i < files && rc == 0; i++)
 		rc = send_file(sender, i, error);
-	if (rc == 0) {
-		struct structpipe_error cause;
-		rc = peer_check(structpipe_producer_close(sender->producer, &cause), &cause, error);
-		sender->producer = NULL;
-	}
+	if (rc == 0)
+		rc = feed_close(&sender->feed, error);
 	double seconds = progress_finish(&sender->progress);
 	/* Bad files alone do not replace an existing output with an empty one. */
 	if (rc == 0 && sender->recorder != NULL && (sender->sent > 0 || sender->bad_files == 0))
@@ -239,7 +201,7 @@ static enum exit_status run(const struct cli *cli)
 	int rc = open_sender(&sender, &error);
 	if (rc == 0)
 		rc = send_files(&sender, &error);
-	structpipe_producer_destroy(sender.producer);
+	feed_finish(&sender.feed);
 	structpipe_client_destroy(sender.client);
 	recorder_close(sender.recorder);
 	peer_finish(&sender.peer);

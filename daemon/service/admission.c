@@ -40,6 +40,29 @@ int admission_check_settings(const struct input_settings *settings,
 			 text_size(settings->max_message).text);
 }
 
+static json_t *describe_socket(const struct socket_settings *socket, const char *announcement)
+{
+	return json_pack("{so so}", "endpoint", json_text(settings_first_endpoint(socket)->value),
+			 "announcement", json_text(announcement));
+}
+
+static void announce(struct admission *admission, const struct settings *settings)
+{
+	const struct transform *transform = engine_transform(admission->engine);
+	const struct input_settings *input = &settings->input;
+	struct announcements *texts = &admission->announcements;
+	if (input->socket.check_layout) {
+		admission->senders = senders_create(transform->in_layout);
+		texts->input = announcement_write(transform->in_layout, input->payload_frame,
+						  input->max_message);
+	}
+	if (settings->output.socket.check_layout)
+		texts->output = announcement_write(transform->out_layout, input->payload_frame, 0);
+	admission->sockets =
+		json_pack("{so so}", "input", describe_socket(&input->socket, texts->input),
+			  "output", describe_socket(&settings->output.socket, texts->output));
+}
+
 void admission_init(struct admission *admission, const struct settings *settings)
 {
 	admission->settings = &settings->input;
@@ -49,10 +72,15 @@ void admission_init(struct admission *admission, const struct settings *settings
 	uint64_t instance = 0;
 	REQUIRE(getentropy(&instance, sizeof(instance)) == 0);
 	snprintf(admission->instance, sizeof(admission->instance), "%016" PRIx64, instance);
+	/* A router's clients ask for its layouts. */
+	if (settings->input.socket.kind != SOCKET_ROUTER)
+		announce(admission, settings);
 }
 
 void admission_finish(struct admission *admission)
 {
+	senders_destroy(admission->senders);
+	json_decref(admission->sockets);
 	free(admission->description);
 	free(admission->announcements.input);
 	free(admission->announcements.output);
@@ -122,6 +150,27 @@ static int check_fingerprint(struct attempt *attempt)
 		      ", not %016" PRIx64
 		      "; compare its fields and offsets with structpipe describe",
 		      own->fingerprint, ours);
+}
+
+static int check_announcement(struct attempt *attempt)
+{
+	struct admission *admission = attempt->admission;
+	const struct message *message = attempt->message;
+	if (admission->senders == NULL)
+		return 0;
+	struct finding finding =
+		senders_check(admission->senders, &message->frames[message->payload],
+			      (size_t)message->payload, (size_t)message->count);
+	if (finding.fit == FIT_BAD)
+		return REFUSE(attempt, REJECT_LAYOUT_MISMATCH,
+			      "the sender's records have another layout: %s; if that is meant, set "
+			      "input.check_layout = false",
+			      finding.cause);
+	if (finding.fit == FIT_DOUBTFUL && finding.news)
+		log_limited(&admission->doubts,
+			    "a sender's records have another layout, and may be misread: %s",
+			    finding.cause);
+	return 0;
 }
 
 static int take_params(struct attempt *attempt)
@@ -258,6 +307,8 @@ static int prepare(struct attempt *attempt)
 		return 0;
 	}
 	rc = check_fingerprint(attempt);
+	if (rc == 0)
+		rc = check_announcement(attempt);
 	if (rc == 0)
 		rc = own->reference_at != MESSAGE_NO_FRAME ? take_reference(attempt)
 							   : take_payload(attempt);

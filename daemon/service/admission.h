@@ -6,8 +6,10 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/settings.h"
 #include "net/network.h"
+#include "net/senders.h"
 #include "service/counters.h"
 #include "service/regions.h"
 #include "service/request.h"
@@ -20,7 +22,9 @@ struct admission {
 	void *landing; /* The landing area, if it is pinned. */
 	uint64_t in_fingerprint, out_fingerprint;
 	struct announcements announcements;
-	json_t *sockets;          /* The same for the control socket, with their endpoints. */
+	json_t *sockets;         /* The same for the control socket, with their endpoints. */
+	struct senders *senders; /* NULL unless their layouts are checked. */
+	struct log_limit doubts;
 	char instance[17];        /* Names this run of the daemon. */
 	const char *control_path; /* Or NULL. */
 	/* The last reply to a layout request. It serves others while that request's job keeps the

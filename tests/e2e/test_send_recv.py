@@ -1,14 +1,16 @@
 """`structpipe send` and `structpipe recv`, against the daemon and against stock sockets."""
 
+import contextlib
 import signal
 import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zmq
 
-from harness import BINARY, PATIENCE, kinematics, particles, run
+from harness import BINARY, PATIENCE, kinematics, particles, run, wait_for
 
 RECORDS = particles(30_000)
 
@@ -52,6 +54,14 @@ def stock():
 def finish(job):
     log = job.communicate(timeout=PATIENCE)[1]
     return job.returncode, log
+
+
+def open_files(job):
+    files = set()
+    for link in Path(f"/proc/{job.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files.add(link.readlink())
+    return files
 
 
 def sequence(messages, records, kind=1):
@@ -187,3 +197,25 @@ def test_recv_gives_up_when_idle(folder, options, status):
     endpoint = f"--endpoint=ipc://{folder}/nobody"
     assert run("recv", endpoint, "--timeout=0.1", folder / "r.npy", *options).returncode == status
     assert np.load(folder / "r.npy").shape == (0,)
+
+
+@pytest.mark.parametrize("side", ["bind", "connect"])
+def test_recv_fails_if_the_daemon_dies_before_the_end(start, spawn, folder, side):
+    daemon = start("output.sequence=true", f"output.{side}=ipc://{folder}/out")
+    recv = spawn("recv", *daemon.arguments, folder / "r")
+    daemon.producer().send(RECORDS)
+    wait_for(lambda: daemon.settled(len(RECORDS))["unsent_bytes"] == 0, "the results to leave")
+    connected = open_files(recv)
+    daemon.process.kill()
+    wait_for(lambda: connected - open_files(recv), "recv to close its connection")
+    recv.terminate()
+    status, log = finish(recv)
+    assert (status, "went away without ending its stream" in log) == (1, True), log
+    assert (folder / "r").read_bytes() == kinematics(RECORDS)
+
+
+def test_recv_fails_if_it_is_not_let_in(start, folder):
+    run("keygen", folder / "k")
+    daemon = start(f"output.secret_key={folder}/k.key", f"output.allowed_keys={folder}/k.pub")
+    result = run("recv", "--endpoint", daemon.outputs[0][1], "--timeout=1", folder / "r")
+    assert (result.returncode, "handshake failed" in result.stderr) == (1, True), result.stderr
