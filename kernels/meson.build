@@ -7,6 +7,7 @@ embedded_names = [
   'device/launch.h',
   'device/tile.cuh',
   'gpu/adapter.cuh',
+  'gpu/bit_fields.cuh',
   'gpu/prelude.cuh',
   'libc/byte_order.h',
   'libc/functions.h',

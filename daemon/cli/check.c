@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -10,10 +11,13 @@
 #include "net/auth.h"
 #include "service/admission.h"
 #include "service/http.h"
+#include "transform/bounds.h"
 #include "transform/compare.h"
 #include "transform/tools.h"
 
 #define SAMPLE_BYTES (8 * MIB)
+#define LARGEST_RANDOM_RECORD (64 * MIB)
+#define SM_WITHOUT_A_GPU 90
 
 static int check_settings(const struct settings *settings, struct error *error)
 {
@@ -27,7 +31,8 @@ static int check_settings(const struct settings *settings, struct error *error)
 	return rc;
 }
 
-static void print_machine(const struct settings *settings)
+/* Returns the compute capability to compile for. */
+static int print_machine(const struct settings *settings)
 {
 	struct tool_versions tools = tools_find(&settings->transform);
 	printf("compiler   %s\nNVRTC      %s\n", tools.compiler, tools.nvrtc);
@@ -35,11 +40,49 @@ static void print_machine(const struct settings *settings)
 	struct error error;
 	if (gpu_find(&settings->engine.devices, &gpu, &error) != 0) {
 		printf("GPU        none: %s\n", error.text);
-		return;
+		return SM_WITHOUT_A_GPU;
 	}
 	printf("GPU        %s, sm_%d, %s\n", gpu.name, gpu.sm, text_size(gpu.memory).text);
 	printf("driver     for CUDA %d.%d\n", gpu.driver_version / 1000,
 	       gpu.driver_version % 1000 / 10);
+	return gpu.sm;
+}
+
+/* A file that is meant for the CPU need not suit the GPU. */
+static int try_gpu_build(const struct settings *settings, const struct transform *transform, int sm,
+			 struct error *error)
+{
+	struct gpu_code code;
+	int rc = transform_compile_gpu(transform, sm, &code, error);
+	free(code.image.data);
+	if (rc == 0)
+		printf("GPU build  compiles for sm_%d%s\n", sm,
+		       code.recursive ? "; it may recurse, on a far smaller stack than the CPU's"
+				      : "");
+	else
+		printf("GPU build  %s\n", rc == -ENOTSUP ? "not tried" : "refused");
+	fflush(stdout);
+	if (rc == 0 || rc == -ENOTSUP)
+		return 0;
+	if (settings->engine.backend == BACKEND_CUDA)
+		return -EINVAL;
+	log_warning("%s", error->text);
+	return 0;
+}
+
+/* A random record may hold an index that no real one would, so one of those is no proof. */
+static int try_bounds(const struct cli *cli, const struct transform *transform,
+		      const struct sample *sample, struct error *error)
+{
+	struct bounds_verdict verdict;
+	int rc = bounds_try(transform, sample->records, sample->count, &verdict, error);
+	if (rc != 0 || verdict.outside == 0)
+		return rc;
+	if (cli_option(cli, "input") != NULL || verdict.outside == verdict.tried)
+		return error_set(error, EINVAL, "%s: %s", transform->name, verdict.first.text);
+	log_warning("%s: %s. The records were random; try real ones with --input", transform->name,
+		    verdict.first.text);
+	return 0;
 }
 
 /* The caller frees job->out, which also holds job->keep. */
@@ -72,7 +115,8 @@ static void print_difference(const struct transform *transform, const struct job
 }
 
 /* The CPU goes first: there, a record that crashes the transform does no harm. */
-static int try_sample(const struct cli *cli, struct runner *chosen, struct error *error)
+static int try_sample(const struct cli *cli, struct runner *chosen, const struct sample *sample,
+		      struct error *error)
 {
 	const struct engine *engine = runner_engine(chosen);
 	const struct transform *transform = engine_transform(engine);
@@ -84,13 +128,10 @@ static int try_sample(const struct cli *cli, struct runner *chosen, struct error
 	struct settings on_cpu = cli->settings;
 	on_cpu.engine.backend = BACKEND_CPU;
 	struct runner *reference = NULL;
-	struct sample sample = {0};
 	struct job cpu = {0};
 	struct job gpu = {0};
-	int rc = sample_load(cli, transform, SAMPLE_BYTES, &sample, error);
-	if (rc == 0 && on_gpu)
-		rc = runner_create(&on_cpu, &reference, error);
-	if (rc == 0 && (rc = run_sample(on_gpu ? reference : chosen, &sample, &cpu, error)) != 0 &&
+	int rc = on_gpu ? runner_create(&on_cpu, &reference, error) : 0;
+	if (rc == 0 && (rc = run_sample(on_gpu ? reference : chosen, sample, &cpu, error)) != 0 &&
 	    input == NULL) {
 		printf("GPU vs CPU not compared: on random records %s; try --input\n", error->text);
 		on_gpu = false;
@@ -99,12 +140,38 @@ static int try_sample(const struct cli *cli, struct runner *chosen, struct error
 		printf("sample     %zu records from %s give %zu results\n", cpu.count,
 		       input != NULL ? input : "a random generator", cpu.kept);
 	}
-	if (rc == 0 && on_gpu && (rc = run_sample(chosen, &sample, &gpu, error)) == 0)
+	if (rc == 0 && on_gpu && (rc = run_sample(chosen, sample, &gpu, error)) == 0)
 		print_difference(transform, &cpu, &gpu);
 	runner_destroy(reference);
 	free(cpu.out);
 	free(gpu.out);
+	return rc;
+}
+
+static int try_records(const struct cli *cli, struct runner *runner, struct error *error)
+{
+	const struct engine *engine = runner_engine(runner);
+	const struct transform *transform = engine_transform(engine);
+	if (!engine_stats(engine)->on_gpu && cli_option(cli, "input") == NULL &&
+	    MAX(transform->in_size, transform->out_size) > LARGEST_RANDOM_RECORD)
+		return 0;
+	struct sample sample = {0};
+	int rc = sample_load(cli, transform, SAMPLE_BYTES, &sample, error);
+	if (rc == 0)
+		rc = try_bounds(cli, transform, &sample, error);
+	if (rc == 0)
+		rc = try_sample(cli, runner, &sample, error);
 	sample_finish(&sample);
+	return rc;
+}
+
+static int try_compiling(const struct settings *settings, int sm, struct error *error)
+{
+	struct transform *transform = NULL;
+	if (transform_load(&settings->transform, &transform, error) != 0)
+		return -EINVAL;
+	int rc = try_gpu_build(settings, transform, sm, error);
+	transform_destroy(transform);
 	return rc;
 }
 
@@ -113,11 +180,13 @@ static enum exit_status run(const struct cli *cli)
 	struct error error;
 	if (check_settings(&cli->settings, &error) != 0)
 		return cli_fail(STATUS_BAD_USAGE, &error);
-	print_machine(&cli->settings);
+	int sm = print_machine(&cli->settings);
 	fflush(stdout);
 
 	struct runner *runner = NULL;
-	int rc = runner_create(&cli->settings, &runner, &error);
+	int rc = try_compiling(&cli->settings, sm, &error);
+	if (rc == 0)
+		rc = runner_create(&cli->settings, &runner, &error);
 	if (rc != 0)
 		return cli_fail_by_code(rc, &error);
 	const struct transform *transform = engine_transform(runner_engine(runner));
@@ -129,7 +198,7 @@ static enum exit_status run(const struct cli *cli)
 		printf("           because %s\n", stats->fallback);
 	rc = admission_check_settings(&cli->settings.input, transform, &error);
 	if (rc == 0)
-		rc = try_sample(cli, runner, &error);
+		rc = try_records(cli, runner, &error);
 	runner_destroy(runner);
 	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);
 }
@@ -137,9 +206,9 @@ static enum exit_status run(const struct cli *cli)
 const struct cli_command command_check = {
 	.name = "check",
 	.summary = "Check the settings and the transform, and say what this machine has",
-	.details = "It binds nothing, so it can run beside a live daemon. With a GPU it runs a "
-		   "sample\n"
-		   "on both back ends and says how far they differ.",
+	.details = "It binds nothing, so it can run beside a live daemon. It compiles for the GPU\n"
+		   "wherever NVRTC is, and looks for reads and writes outside the records. With a\n"
+		   "GPU it runs a sample on both back ends and says how far they differ.",
 	.examples = "structpipe check -c structpipe.conf\n"
 		    "structpipe check --set transform.name=kepler --input orbits.npy",
 	.options = {SAMPLE_OPTIONS},

@@ -77,6 +77,16 @@ static void print_load(json_t *status)
 	printf("\nbottleneck  %s\n", printable(json_object_get(status, "bottleneck"), "text").text);
 }
 
+static void print_verified(const json_t *verified)
+{
+	if (json_get_number(verified, "mismatches") > 0)
+		printf("GPU vs CPU  %.0f samples differ; in the latest, %s\n",
+		       json_get_number(verified, "mismatches"), printable(verified, "latest").text);
+	else if (json_get_number(verified, "records") > 0)
+		printf("GPU vs CPU  %.0f sampled records agree\n",
+		       json_get_number(verified, "records"));
+}
+
 static void print_status(json_t *status)
 {
 	printf("state       %s, pid %.0f, up %.0f s, %.0f reloads (%.0f refused)\n",
@@ -90,6 +100,7 @@ static void print_status(json_t *status)
 	       printable(status, "backend_detail").text);
 	if (json_is_string(json_object_get(status, "fallback")))
 		printf("no GPU      %s\n", printable(status, "fallback").text);
+	print_verified(json_object_get(status, "verified"));
 	if (json_get_number(status, "log_entries_lost") > 0)
 		printf("log         %.0f entries could not be written\n",
 		       json_get_number(status, "log_entries_lost"));

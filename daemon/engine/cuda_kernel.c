@@ -10,9 +10,16 @@
 #define WINDOW_BYTES MIB
 #define WINDOW_LEAST_ITEMS 1024 /* However large they are, since each is one thread's work. */
 
+#define MEND_THREADS 256
+
+/* Every thread that the GPU can hold gets the stack, so it is a share of the GPU's memory. */
+#define RECURSION_SHARE 8
+#define RECURSION_MOST_STACK (64 * KIB)
+
 struct cuda_kernel {
 	cudaLibrary_t library;
-	cudaKernel_t on_device, on_host;
+	cudaKernel_t on_device, on_host, mend;
+	size_t in_bools;
 	struct kernel_shape shape;
 	unsigned window_pieces;
 	void *params; /* On the device. */
@@ -45,10 +52,26 @@ static unsigned window_pieces(const struct kernel_shape *shape, const struct tra
 	return (unsigned)howmany(MAX(items, WINDOW_LEAST_ITEMS), shape->piece_items);
 }
 
-static cudaError_t load(struct cuda_kernel *kernel, const struct transform *transform,
-			const void *cubin)
+static cudaError_t make_room_for_recursion(int device)
 {
-	CUDA_TRY(cudaLibraryLoadData(&kernel->library, cubin, NULL, NULL, 0, NULL, NULL, 0));
+	struct cudaDeviceProp gpu;
+	CUDA_TRY(cudaGetDeviceProperties(&gpu, device));
+	size_t threads = (size_t)gpu.multiProcessorCount * (size_t)gpu.maxThreadsPerMultiProcessor;
+	size_t share = gpu.totalGlobalMem / RECURSION_SHARE / threads / KIB * KIB;
+	size_t stack = 0;
+	CUDA_TRY(cudaDeviceGetLimit(&stack, cudaLimitStackSize));
+	return stack < MIN(share, RECURSION_MOST_STACK)
+		       ? cudaDeviceSetLimit(cudaLimitStackSize, MIN(share, RECURSION_MOST_STACK))
+		       : cudaSuccess;
+}
+
+static cudaError_t load(struct cuda_kernel *kernel, const struct transform *transform,
+			const void *image)
+{
+	CUDA_TRY(cudaLibraryLoadData(&kernel->library, image, NULL, NULL, 0, NULL, NULL, 0));
+	kernel->in_bools = transform->in_bools;
+	if (kernel->in_bools > 0)
+		CUDA_TRY(find_function(kernel->library, "structpipe_mend_kernel", &kernel->mend));
 	CUDA_TRY(find_function(kernel->library, "structpipe_kernel", &kernel->on_device));
 	CUDA_TRY(find_function(kernel->library, "structpipe_host_kernel", &kernel->on_host));
 
@@ -71,16 +94,20 @@ int cuda_kernel_load(const struct transform *transform, int device, struct cuda_
 		     struct error *error)
 {
 	int sm = 0;
-	struct blob cubin;
+	struct gpu_code code;
 	int rc = cuda_check(select_device(device, &sm), "select the GPU", error);
 	if (rc == 0)
-		rc = transform_compile_gpu(transform, sm, &cubin, error);
+		rc = transform_compile_gpu(transform, sm, &code, error);
 	if (rc != 0)
 		return rc;
 
 	struct cuda_kernel *kernel = memory_alloc(1, sizeof(*kernel));
-	rc = cuda_check(load(kernel, transform, cubin.data), "load the kernel", error);
-	free(cubin.data);
+	if (code.recursive)
+		rc = cuda_check(make_room_for_recursion(device), "reserve stacks for recursion",
+				error);
+	if (rc == 0)
+		rc = cuda_check(load(kernel, transform, code.image.data), "load the kernel", error);
+	free(code.image.data);
 	if (rc == 0)
 		*loaded = kernel;
 	else
@@ -110,7 +137,13 @@ cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_l
 	unsigned pieces = (unsigned)howmany(items, kernel->shape.piece_items);
 	dim3 grid = {on_host ? MIN(pieces, kernel->window_pieces) : pieces, 1, 1};
 	dim3 block = {kernel->shape.threads, 1, 1};
-	void *arguments[] = {&launch, &pieces}; /* on_device takes the first alone. */
+	void *arguments[] = {&launch, &pieces}; /* Only on_host takes the second. */
+	if (kernel->in_bools > 0) {
+		dim3 blocks = {(unsigned)howmany(launch.count * kernel->in_bools, MEND_THREADS), 1,
+			       1};
+		CUDA_TRY(cudaLaunchKernel(kernel->mend, blocks, (dim3){MEND_THREADS, 1, 1},
+					  arguments, 0, stream));
+	}
 	return cudaLaunchKernel(on_host ? kernel->on_host : kernel->on_device, grid, block,
 				arguments, 0, stream);
 }

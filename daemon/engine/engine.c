@@ -41,6 +41,7 @@ struct engine {
 	struct batch_list returned; /* Under the lock. */
 	uv_async_t *wake;
 
+	struct verifier verifier;
 	struct engine_stats stats;
 	char *fallback;
 };
@@ -52,8 +53,9 @@ const char *engine_stage_name(enum stage stage)
 }
 
 /* Unloading waits for the GPU, so it happens off the loop, and not at all on a GPU that failed. */
-static void release_version(struct engine *engine, struct version *version)
+static void release_version(void *context, struct version *version)
 {
+	struct engine *engine = context;
 	if (--version->users > 0)
 		return;
 	if (engine->stats.gpu_failed || engine->closing)
@@ -75,7 +77,8 @@ static enum route route_of(const struct engine *engine, const struct job *job)
 	    job->count * engine->record_bytes < WORTH_DIRECT_BYTES)
 		return ROUTE_STAGED;
 	bool mapped = engine->config.settings->engine.transfer == TRANSFER_MAPPED;
-	if (mapped && !is_aligned(job->in, transform->in_size))
+	/* The GPU mends bools where they lie, which must not be in the submitter's memory. */
+	if (mapped && (transform->in_bools > 0 || !is_aligned(job->in, transform->in_size)))
 		return ROUTE_STAGED;
 	if (mapped && !is_aligned(job->out, transform->out_size))
 		return ROUTE_DIRECT_IN;
@@ -168,6 +171,8 @@ static bool hand_back_jobs(struct engine *engine)
 	for (struct job *job;
 	     (job = STAILQ_FIRST(&engine->jobs)) != NULL && job->unfinished == 0;) {
 		STAILQ_REMOVE_HEAD(&engine->jobs, link);
+		if (engine->stats.on_gpu && engine->config.settings->engine.verify)
+			verifier_offer(&engine->verifier, job);
 		release_version(engine, job->version);
 		engine->config.job_done(engine->config.context, job);
 		any = true;
@@ -289,7 +294,8 @@ void engine_adopt(struct engine *engine, struct version *version)
 	engine->version = version;
 }
 
-/* auto falls back when the GPU or its compiler is missing, not when the transform is at fault. */
+/* auto falls back when the GPU or its compiler is missing, and for C to which the GPU would give
+ * another meaning; not when the transform does not compile. */
 static int open_backend(struct engine *engine, struct transform *transform, struct error *error)
 {
 	enum backend_choice choice = engine->config.settings->engine.backend;
@@ -297,7 +303,9 @@ static int open_backend(struct engine *engine, struct transform *transform, stru
 		int rc = backend_cuda_create(&engine->backend_config, &engine->backend, error);
 		if (rc == 0)
 			rc = version_load(engine->backend, transform, &engine->version, error);
-		if (rc != -ENODEV && rc != -ENOTSUP)
+		if (rc == -TRANSFORM_CPU_ONLY && choice == BACKEND_CUDA)
+			return -EINVAL;
+		if (rc != -ENODEV && rc != -ENOTSUP && rc != -TRANSFORM_CPU_ONLY)
 			return rc;
 		if (choice == BACKEND_CUDA) {
 			error_prefix(error, "engine.backend = cuda, but there is no usable GPU");
@@ -333,6 +341,10 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 		.complete = complete_batch,
 		.context = engine,
 	};
+	engine->verifier = (struct verifier){.loop = config->loop,
+					     .stats = &engine->stats.verified,
+					     .release = release_version,
+					     .context = engine};
 	STAILQ_INIT(&engine->jobs);
 	STAILQ_INIT(&engine->returned);
 	pthread_mutex_init(&engine->lock, NULL);
@@ -359,7 +371,7 @@ void engine_stop(struct engine *engine)
 	struct job *job = NULL;
 	STAILQ_FOREACH(job, &engine->jobs, link)
 		job->fault = JOB_ABANDONED;
-	while (engine->stats.batches_in_flight > 0 || engine->retiring > 0)
+	while (engine->stats.batches_in_flight > 0 || engine->retiring > 0 || engine->verifier.busy)
 		uv_run(engine->config.loop, UV_RUN_ONCE);
 	STAILQ_FOREACH(job, &engine->jobs, link)
 		release_version(engine, job->version);

@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "engine/batch.h"
 #include "engine/job.h"
+#include "engine/verifier.h"
 #include "transform/transform.h"
 
 struct engine;
@@ -36,6 +37,7 @@ struct engine_stats {
 	size_t stage_width[STAGE_COUNT]; /* How much of a stage can run at once; 0 if unused. */
 	size_t batches_in_flight;
 	size_t buffer_bytes;
+	struct verifier_stats verified;
 };
 
 /* "copy_in", "upload" and so on. */

@@ -1,4 +1,5 @@
-engine_sources = files('batch.c', 'cpu.c', 'engine.c', 'params_slot.c', 'pool.c', 'runner.c', 'version.c')
+engine_sources = files('batch.c', 'cpu.c', 'engine.c', 'params_slot.c', 'pool.c', 'runner.c',
+  'verifier.c', 'version.c')
 engine_deps = [base, proto, transform]
 if have_cuda
   engine_sources += files('cuda.c', 'cuda_batch.c', 'cuda_buffer.c', 'cuda_gpu.c', 'cuda_kernel.c')

@@ -17,6 +17,8 @@ size_t params_slot_load(struct params_slot *slot, const struct job *job)
 		memcpy(slot->bytes + patch.offset, patch.data, patch.size);
 		own = MAX(own, (size_t)patch.offset + patch.size);
 	}
+	if (own > 0 && transform->mend_params != NULL)
+		transform->mend_params(slot->bytes);
 	slot->serial = job->version->serial;
 	slot->overwritten = own;
 	return MAX(own, stale);

@@ -102,6 +102,10 @@ static void write_state(FILE *out, const struct snapshot *snapshot)
 	header(out, "reloads_total", "Reloads tried.");
 	labelled(out, "reloads_total", "result", "ok", snapshot->reloads);
 	labelled(out, "reloads_total", "result", "refused", snapshot->failed_reloads);
+	plain(out, "verified_records_total", snapshot->engine.verified.records,
+	      "Results of the GPU that the CPU recomputed; see engine.verify.");
+	plain(out, "verify_mismatches_total", snapshot->engine.verified.mismatches,
+	      "Samples of those that differed beyond rounding.");
 	plain(out, "healthy", snapshot->sickness == NULL, "1 while /healthz succeeds.");
 }
 

@@ -159,6 +159,13 @@ static json_t *queues(const struct snapshot *now)
 			 count(pipeline->unsent.bytes), "waiting_for", pipeline->awaiting);
 }
 
+static json_t *verified(const struct verifier_stats *stats)
+{
+	return json_pack("{so so so}", "records", count(stats->records), "mismatches",
+			 count(stats->mismatches), "latest",
+			 json_text(stats->mismatches > 0 ? stats->latest : NULL));
+}
+
 json_t *status_create(const struct snapshot *now, const struct snapshot *earlier)
 {
 	json_t *status = json_pack(
@@ -173,6 +180,7 @@ json_t *status_create(const struct snapshot *now, const struct snapshot *earlier
 	json_object_set_new(status, "reloads", count(now->reloads));
 	json_object_set_new(status, "reloads_refused", count(now->failed_reloads));
 	json_object_set_new(status, "log_entries_lost", count(log_lost_entries()));
+	json_object_set_new(status, "verified", verified(&now->engine.verified));
 	json_object_set_new(status, "totals", totals(&now->pipeline.counters));
 	json_object_set_new(status, "queues", queues(now));
 	add_rates(status, now, earlier);

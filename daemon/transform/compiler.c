@@ -25,7 +25,7 @@
 #endif
 
 /* "linux" and "unix" are fair names for fields. */
-static const char language_flags[] = "-x c -std=gnu11 -nostdinc -Ulinux -Uunix";
+static const char language_flags[] = "-x c -std=gnu11 -Ulinux -Uunix";
 
 /* -fgnu89-inline gives a plain inline function a body to call, as it has on the GPU. */
 static const char library_flags[] =
@@ -57,15 +57,34 @@ static char *hide_work_folder(const struct compiler *compiler, const char *text)
 	return writer_close(&result);
 }
 
-static const char *hint_for(const char *diagnostics)
+/* Compilers go on to advise a header, which would not help, so only the errors are kept. */
+static void explain_undeclared(const char *diagnostics, FILE *out)
 {
+	for (const char *line = diagnostics, *end; *line != '\0'; line = end + (*end == '\n')) {
+		end = strchrnul(line, '\n');
+		if (memmem(line, (size_t)(end - line), "error: ", 7) != NULL)
+			fprintf(out, "%.*s\n", (int)(end - line), line);
+	}
+	fputs("A transform can call its own functions, those of <math.h>, abs, memcpy, memmove, "
+	      "memset and memcmp, which also compares text. Others do not exist on the GPU, "
+	      "whatever header is included.",
+	      out);
+}
+
+static char *explain(const char *diagnostics)
+{
+	struct writer result;
+	FILE *out = writer_open(&result);
 	if (strstr(diagnostics, "implicit-function-declaration") != NULL)
-		return "A transform can call its own functions, those of <math.h>, abs, memcpy, "
-		       "memmove, memset and memcmp. Others do not exist on the GPU.\n";
+		explain_undeclared(diagnostics, out);
+	else
+		fprintf(out, "%.7000s\n", diagnostics);
 	if (strstr(diagnostics, "No such file") != NULL || strstr(diagnostics, "not found") != NULL)
-		return "Headers come from the including file's folder and from transform.include. "
-		       "Only the common system headers exist.\n";
-	return "";
+		fputs("Headers come from the including file's folder, from transform.include and "
+		      "from "
+		      "the system.",
+		      out);
+	return writer_close(&result);
 }
 
 /* output may be NULL. */
@@ -82,8 +101,7 @@ static int run(const struct compiler *compiler, const struct command *command, c
 	}
 	if (status > 0) {
 		char *diagnostics = hide_work_folder(compiler, printed);
-		char *whole =
-			memory_printf("%.7000s\n%s", text_trim(diagnostics), hint_for(printed));
+		char *whole = explain(text_trim(diagnostics));
 		error_format(error, "%s exited with status %d:\n%s", compiler->program, status,
 			     text_trim(whole));
 		free(whole);

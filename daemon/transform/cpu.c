@@ -131,6 +131,7 @@ static int connect_library(struct transform *transform, uint64_t timeout, struct
 	library->scratch = get_scratch;
 	transform->run = library->run;
 	transform->compact = library->compact;
+	transform->mend_params = library->mend_params;
 
 	int rc = check_alignment("in", transform->in_size, library->in_align, error);
 	if (rc == 0)

@@ -1,6 +1,5 @@
 #include "transform/glue.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -17,10 +16,28 @@ static void write_typedef(const struct layout *layout, const char *name, FILE *o
 	fputs(";\n", out);
 }
 
-static void write_clear_gap(const char *base, size_t start, size_t end, FILE *out)
+/* Clears the bits, counted from base, between two members. */
+static void write_clear_bits(const char *base, size_t start, size_t end, FILE *out)
 {
-	if (start < end)
-		fprintf(out, "__builtin_memset(%s + %zu, 0, %zu);\n", base, start, end - start);
+	for (size_t next; start < end; start = next) {
+		bool whole_bytes = start % 8 == 0 && end - start >= 8;
+		next = whole_bytes ? end / 8 * 8 : MIN(end, start / 8 * 8 + 8);
+		if (whole_bytes)
+			fprintf(out, "__builtin_memset(%s + %zu, 0, %zu);\n", base, start / 8,
+				(next - start) / 8);
+		else
+			fprintf(out, "(%s)[%zu] &= ~%u;\n", base, start / 8,
+				((1U << (next - start)) - 1) << start % 8);
+	}
+}
+
+static bool has_gaps(const struct layout *layout)
+{
+	layout = layout_innermost(layout);
+	bool found = layout_padding(layout) > 0;
+	for (size_t i = 0; i < layout->field_count && !found; i++)
+		found = layout->fields[i].bit_width != 0 || has_gaps(layout->fields[i].type);
+	return found;
 }
 
 /* Assigning a whole struct may copy its padding, which in a local variable is whatever the stack or
@@ -28,7 +45,7 @@ static void write_clear_gap(const char *base, size_t start, size_t end, FILE *ou
 static void write_clear_padding(const struct layout *layout, const char *base, unsigned depth,
 				FILE *out)
 {
-	if (layout_padding(layout) == 0)
+	if (!has_gaps(layout))
 		return;
 	if (layout->kind == LAYOUT_ARRAY) {
 		fprintf(out, "for (size_t i%u = 0; i%u < %zu; i%u++) {\n", depth, depth,
@@ -39,18 +56,54 @@ static void write_clear_padding(const struct layout *layout, const char *base, u
 		fputs("}\n", out);
 		return;
 	}
-	size_t covered = 0;
+	size_t covered = 0; /* Bits. */
 	for (size_t i = 0; i < layout->field_count; i++) {
 		const struct layout_field *field = &layout->fields[i];
-		write_clear_gap(base, covered, field->offset, out);
-		covered = MAX(covered, layout_field_end(field));
+		size_t start = 8 * field->offset + field->bit_offset;
+		write_clear_bits(base, covered, start, out);
+		covered = MAX(covered, field->bit_width != 0 ? start + field->bit_width
+							     : 8 * layout_field_end(field));
 		if (layout->kind == LAYOUT_UNION)
 			continue;
 		char *member = memory_printf("%s + %zu", base, field->offset);
 		write_clear_padding(field->type, member, depth, out);
 		free(member);
 	}
-	write_clear_gap(base, covered, layout->size, out);
+	write_clear_bits(base, covered, 8 * layout->size, out);
+}
+
+/* Statements that return the offset of the layout's bool number k, with offset added. */
+static void write_find_bool(const struct layout *layout, FILE *out)
+{
+	if (layout->kind == LAYOUT_BOOL) {
+		fputs("return offset;\n", out);
+	} else if (layout->kind == LAYOUT_ARRAY) {
+		size_t each = layout_count_bools(layout->element);
+		fprintf(out, "offset += k / %zu * %zu; k %%= %zu;\n", each, layout->element->size,
+			each);
+		write_find_bool(layout->element, out);
+	}
+	for (size_t i = 0; i < layout->field_count; i++) {
+		const struct layout_field *field = &layout->fields[i];
+		size_t count = field->bit_width == 0 ? layout_count_bools(field->type) : 0;
+		if (count == 0)
+			continue;
+		fprintf(out, "if (k < %zu) {\noffset += %zu;\n", count, field->offset);
+		write_find_bool(field->type, out);
+		fprintf(out, "}\nk -= %zu;\n", count);
+	}
+}
+
+static void write_bools(const char *role, const struct layout *layout, FILE *out)
+{
+	size_t count = layout != NULL ? layout_count_bools(layout) : 0;
+	fprintf(out, "#define STRUCTPIPE_BOOLS_%s %zu\n", role, count);
+	fprintf(out,
+		"static inline unsigned structpipe_bool_%s(unsigned k)\n{\nunsigned offset = 0;\n",
+		role);
+	if (count > 0)
+		write_find_bool(layout, out);
+	fputs("return offset;\n}\n", out);
 }
 
 static void write_call(const struct transform *transform, FILE *out)
@@ -78,8 +131,9 @@ static void write_call(const struct transform *transform, FILE *out)
 
 void glue_write(const struct transform *transform, FILE *out)
 {
-	/* A #pragma pack that the file left in force must not reach our own structs. */
-	fputs("\n# 1 \"<structpipe>/glue\"\n#pragma pack()\n", out);
+	/* A #pragma that the file left in force must not reach our own structs. */
+	fputs("\n# 1 \"" GLUE_FILE "\"\n#pragma pack()\n#pragma scalar_storage_order default\n",
+	      out);
 	fprintf(out, "#define STRUCTPIPE_FORM_RECORD %d\n", TRANSFORM_RECORD);
 	fprintf(out, "#define STRUCTPIPE_FORM_FILTER %d\n", TRANSFORM_FILTER);
 	fprintf(out, "#define STRUCTPIPE_FORM_ELEMENT %d\n", TRANSFORM_ELEMENT);
@@ -91,60 +145,7 @@ void glue_write(const struct transform *transform, FILE *out)
 		write_typedef(transform->params_layout, "structpipe_params", out);
 	else
 		fputs("typedef char structpipe_params;\n", out);
+	write_bools("in", transform->in_layout, out);
+	write_bools("params", transform->params_layout, out);
 	write_call(transform, out);
-}
-
-/* path leads from the record to the place, such as ".a[0].b". Bit-fields have no address, so only
- * their neighbours and the size of their struct vouch for them. */
-static void assert_place(const char *role, const struct layout_field *place, const char *path,
-			 FILE *out)
-{
-	const struct layout *type = place->type;
-	if (type->kind == LAYOUT_ARRAY) {
-		struct layout_field first = layout_item(place, 0);
-		char *deeper = memory_printf("%s[0]", path);
-		assert_place(role, &first, deeper, out);
-		free(deeper);
-	}
-	for (size_t i = 0; i < type->field_count; i++) {
-		struct layout_field member = layout_member(place, i);
-		if (member.name == NULL) {
-			assert_place(role, &member, path, out);
-		} else if (member.bit_width == 0) {
-			char *deeper = memory_printf("%s.%s", path, member.name);
-			fprintf(out,
-				"_Static_assert(__builtin_offsetof(struct structpipe_%s_box, v%s) "
-				"== %zu "
-				"&& sizeof(((struct structpipe_%s_box *)0)->v%s) == %zu, "
-				"\"%s%s is laid out differently on the GPU\");\n",
-				role, deeper, member.offset, role, deeper, member.type->size, role,
-				deeper);
-			assert_place(role, &member, deeper, out);
-			free(deeper);
-		}
-	}
-}
-
-static void assert_layout(const char *role, const struct layout *layout, FILE *out)
-{
-	if (layout == NULL)
-		return;
-	/* The box lets offsetof reach into a record that is itself an array. */
-	fprintf(out, "struct structpipe_%s_box { structpipe_%s v; };\n", role, role);
-	fprintf(out,
-		"_Static_assert(sizeof(structpipe_%s) == %zu, \"%s has another size on the "
-		"GPU\");\n",
-		role, layout->size, role);
-	struct layout_field whole = layout_whole(layout);
-	assert_place(role, &whole, "", out);
-}
-
-void glue_write_assertions(const struct transform *transform, FILE *out)
-{
-	fprintf(out,
-		"_Static_assert(((char)-1 < 0) == %d, \"char has another sign on the GPU\");\n",
-		CHAR_MIN < 0);
-	assert_layout("in", transform->in_layout, out);
-	assert_layout("out", transform->out_layout, out);
-	assert_layout("params", transform->params_layout, out);
 }

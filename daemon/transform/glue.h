@@ -2,6 +2,8 @@
  *
  *     STRUCTPIPE_FORM, which is STRUCTPIPE_FORM_RECORD, _FILTER or _ELEMENT
  *     STRUCTPIPE_HAS_DEFAULTS
+ *     STRUCTPIPE_BOOLS_in, their number, and structpipe_bool_in(k), the offset of each; the same
+ *     for params
  *     structpipe_in, structpipe_out and structpipe_params (char if there is no Params)
  *     _Bool structpipe_apply(in, out, params), which is true in the record form
  *     or structpipe_element and structpipe_element structpipe_at(in, i, params)
@@ -12,7 +14,6 @@
 
 #include "transform/transform.h"
 
-void glue_write(const struct transform *transform, FILE *out);
+#define GLUE_FILE "<structpipe>/glue"
 
-/* Static assertions, to follow the glue, that a compiler lays the types out as the first did. */
-void glue_write_assertions(const struct transform *transform, FILE *out);
+void glue_write(const struct transform *transform, FILE *out);

@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "build_config.h"
 #include "kernels/embedded.h"
+#include "transform/assertions.h"
 #include "transform/cache.h"
 #include "transform/command.h"
 #include "transform/glue.h"
 #include "transform/nvrtc.h"
-#include "transform/transform.h"
+#include "transform/ptx.h"
+#include "transform/rewrite.h"
 #include "transform/translate.h"
 #include "transform/writer.h"
 
@@ -18,21 +21,37 @@
 static const char flags[] = "-std=c++20 -default-device --device-int128 -lineinfo -w "
 			    "--prec-div=true --prec-sqrt=true --ftz=false";
 
-static char *write_source(const struct transform *transform)
+/* The caller frees *source, which is set only on success. */
+static int write_source(const struct transform *transform, char **source, struct error *error)
 {
+	static rewrite_fn *const passes[] = {rewrite_drop_unused, rewrite_refuse_ignored,
+					     rewrite_bit_fields, rewrite_promotions,
+					     rewrite_packing};
 	struct writer writer;
 	FILE *out = writer_open(&writer);
 	fputs(transform->source, out);
 	glue_write(transform, out);
-	glue_write_assertions(transform, out);
+	assertions_write(transform, out);
 	char *c = writer_close(&writer);
 
-	out = writer_open(&writer);
-	fputs("#include \"prelude.cuh\"\nnamespace structpipe_c {\n", out);
-	translate_to_cuda(c, out);
-	fputs("}\n#include \"adapter.cuh\"\n", out);
+	int rc = 0;
+	for (size_t i = 0; i < ARRAY_LENGTH(passes) && rc == 0; i++) {
+		struct edits edits;
+		edits_init(&edits, c);
+		rc = passes[i](&edits, transform, error);
+		char *next = edits_finish(&edits);
+		free(c);
+		c = next;
+	}
+	if (rc == 0) {
+		out = writer_open(&writer);
+		fputs("#include \"prelude.cuh\"\nnamespace structpipe_c {\n", out);
+		translate_to_cuda(c, transform->dialect, out);
+		fputs("}\n#include \"adapter.cuh\"\n", out);
+		*source = writer_close(&writer);
+	}
 	free(c);
-	return writer_close(&writer);
+	return rc;
 }
 
 static int list_headers(const char *names[MAX_HEADERS], const char *texts[MAX_HEADERS])
@@ -54,6 +73,7 @@ static struct digest key_of(const struct nvrtc_job *job, const struct nvrtc_info
 {
 	struct sha256 hash;
 	sha256_init(&hash);
+	sha256_add_string(&hash, STRUCTPIPE_VERSION); /* For what becomes of NVRTC's result. */
 	sha256_add_string(&hash, nvrtc->path);
 	sha256_add(&hash, &nvrtc->major, sizeof(nvrtc->major));
 	sha256_add(&hash, &nvrtc->minor, sizeof(nvrtc->minor));
@@ -65,37 +85,62 @@ static struct digest key_of(const struct nvrtc_job *job, const struct nvrtc_info
 	return sha256_finish(&hash);
 }
 
+/* An entry of the cache is the image, and then a byte that says whether the code is recursive. */
+static int compile(const struct transform *transform, const struct nvrtc_job *job,
+		   struct blob *entry, struct error *error)
+{
+	struct blob ptx;
+	int rc = nvrtc_compile(job, entry, &ptx, error);
+	if (rc == -EINVAL)
+		error_prefix(error,
+			     "%s compiles for the CPU but not for the GPU, which takes only the "
+			     "language that C and CUDA C++ share (see docs/transforms.md)",
+			     transform->name);
+	if (rc != 0)
+		return rc;
+	char *tolerant = ptx_allow_misalignment(ptx.data);
+	if (tolerant != NULL) {
+		free(entry->data);
+		*entry = (struct blob){tolerant, strlen(tolerant) + 1};
+	}
+	entry->data = memory_resize(entry->data, entry->size + 1, 1);
+	entry->data[entry->size++] = (char)ptx_may_recurse(ptx.data);
+	rc = assertions_check(transform, ptx.data, error);
+	free(ptx.data);
+	return rc;
+}
+
 static int compile_cached(const struct transform *transform, const struct nvrtc_job *job,
-			  const struct nvrtc_info *nvrtc, struct blob *cubin, struct error *error)
+			  const struct nvrtc_info *nvrtc, struct gpu_code *code,
+			  struct error *error)
 {
 	struct cache cache;
 	int rc = cache_open(&cache, transform->cache_folder, error);
 	if (rc < 0)
 		return rc;
 	struct digest key = key_of(job, nvrtc);
-	if (!cache_get(&cache, &key, cubin)) {
-		rc = nvrtc_compile(job, cubin, error);
-		if (rc == 0)
-			cache_put(&cache, &key, cubin);
-		else if (rc == -EINVAL)
-			error_prefix(
-				error,
-				"%s compiles for the CPU but not for the GPU, which takes only "
-				"the language that C and CUDA C++ share (see docs/transforms.md)",
-				transform->name);
-	}
+	struct blob entry = {0};
+	if (!cache_get(&cache, &key, &entry) && (rc = compile(transform, job, &entry, error)) == 0)
+		cache_put(&cache, &key, &entry);
 	cache_close(&cache);
+	if (rc == 0)
+		*code = (struct gpu_code){{entry.data, entry.size - 1}, entry.data[entry.size - 1]};
+	else
+		free(entry.data);
 	return rc;
 }
 
-int transform_compile_gpu(const struct transform *transform, int sm, struct blob *cubin,
+int transform_compile_gpu(const struct transform *transform, int sm, struct gpu_code *code,
 			  struct error *error)
 {
-	*cubin = (struct blob){0};
+	*code = (struct gpu_code){0};
+	char *source = NULL;
 	struct nvrtc_info nvrtc;
 	int rc = nvrtc_load(&nvrtc, error);
 	if (rc == 0)
 		rc = nvrtc_check_target(sm, error);
+	if (rc == 0)
+		rc = write_source(transform, &source, error);
 	if (rc < 0)
 		return rc;
 
@@ -103,7 +148,6 @@ int transform_compile_gpu(const struct transform *transform, int sm, struct blob
 	command_add_flags(&options, flags);
 	command_add(&options, "-arch=sm_%d", sm);
 	command_add(&options, "--fmad=%s", transform->math == MATH_FAST ? "true" : "false");
-	char *source = write_source(transform);
 	const char *names[MAX_HEADERS];
 	const char *texts[MAX_HEADERS];
 	struct nvrtc_job job = {
@@ -114,7 +158,7 @@ int transform_compile_gpu(const struct transform *transform, int sm, struct blob
 		.options = (const char *const *)options.words,
 		.option_count = (int)options.count,
 	};
-	rc = compile_cached(transform, &job, &nvrtc, cubin, error);
+	rc = compile_cached(transform, &job, &nvrtc, code, error);
 	free(source);
 	command_finish(&options);
 	return rc;

@@ -13,19 +13,31 @@
 
 /* What these have to offer on both targets is in libc/standard.h and libc/functions.h. */
 static const char *const empty_headers[] = {
-	"assert.h", "ctype.h",  "errno.h",  "features.h", "float.h",     "inttypes.h",
-	"limits.h", "math.h",   "memory.h", "stdalign.h", "stdbool.h",   "stddef.h",
-	"stdint.h", "stdlib.h", "string.h", "strings.h",  "sys/cdefs.h", "unistd.h",
+	"assert.h", "ctype.h",  "errno.h",    "float.h",   "inttypes.h", "limits.h",
+	"math.h",   "memory.h", "stdalign.h", "stdbool.h", "stddef.h",   "stdint.h",
+	"stdlib.h", "string.h", "strings.h",  "unistd.h",
 };
 
+/* Other headers are the system's. Those may need more than a stand-in has, so once one of the C
+ * library's is in, the real header is added. */
+#define THEN_THE_REAL(name) "#ifdef _FEATURES_H\n#include_next <" name ">\n#endif\n"
+
+/* The real one declares ntohl and its kin, which must not be macros until then. */
+#define INTERNET_HEADER(name)                                                                      \
+	"#undef ntohs\n#undef htons\n#undef ntohl\n#undef htonl\n"                                 \
+	"#pragma push_macro(\"STRUCTPIPE_NOT_YET\")\n#define STRUCTPIPE_NOT_YET\n" THEN_THE_REAL(  \
+		name) "#pragma pop_macro(\"STRUCTPIPE_NOT_YET\")\n#include "                       \
+		      "\"../../libc/byte_order.h\"\n"
+
 static const struct embedded_file short_headers[] = {
-	{"arpa/inet.h", "#include \"../../libc/byte_order.h\"\n"},
-	{"netinet/in.h", "#include \"../../libc/byte_order.h\"\n"},
+	{"arpa/inet.h", INTERNET_HEADER("arpa/inet.h")},
+	{"netinet/in.h", INTERNET_HEADER("netinet/in.h")},
 	{"byteswap.h", "#include \"../libc/byte_order.h\"\n"},
 	{"endian.h", "#include \"../libc/byte_order.h\"\n"},
-	{"linux/types.h", "#include \"../../libc/system_types.h\"\n"},
+	{"linux/types.h",
+	 "#include \"../../libc/system_types.h\"\n#include_next <linux/types.h>\n"},
 	{"sys/time.h", "#include \"../../libc/system_types.h\"\n"},
-	{"sys/types.h", "#include \"../../libc/system_types.h\"\n"},
+	{"sys/types.h", "#include \"../../libc/system_types.h\"\n" THEN_THE_REAL("sys/types.h")},
 	{"time.h", "#include \"../libc/system_types.h\"\n"},
 	/* For the prototypes in a vendor's header. */
 	{"stdarg.h", "#pragma once\ntypedef struct structpipe_arguments *va_list;\n"},

@@ -52,6 +52,17 @@ char *layout_spell(const struct layout *layout)
 	return writer_close(&spelling);
 }
 
+size_t layout_count_bools(const struct layout *layout)
+{
+	if (layout->kind == LAYOUT_ARRAY)
+		return layout->length * layout_count_bools(layout->element);
+	size_t count = layout->kind == LAYOUT_BOOL;
+	for (size_t i = 0; i < layout->field_count && layout->kind == LAYOUT_STRUCT; i++)
+		if (layout->fields[i].bit_width == 0)
+			count += layout_count_bools(layout->fields[i].type);
+	return count;
+}
+
 size_t layout_field_end(const struct layout_field *field)
 {
 	if (field->bit_width == 0)
@@ -178,6 +189,30 @@ bool layout_find_member(const struct layout_field *parent, const char *name, siz
 		}
 	}
 	return false;
+}
+
+static void visit_members(struct layout *layout, size_t offset, const char *path,
+			  layout_visit_fn *visit, void *context)
+{
+	if (layout->kind == LAYOUT_ARRAY) {
+		char *deeper = memory_printf("%s[0]", path);
+		visit_members(layout->element, offset, deeper, visit, context);
+		free(deeper);
+	}
+	for (size_t i = 0; i < layout->field_count; i++) {
+		struct layout_field *member = &layout->fields[i];
+		char *deeper = member->name != NULL ? memory_printf("%s.%s", path, member->name)
+						    : memory_strdup(path);
+		if (member->name != NULL)
+			visit(context, member, offset + member->offset, deeper);
+		visit_members(member->type, offset + member->offset, deeper, visit, context);
+		free(deeper);
+	}
+}
+
+void layout_each_member(struct layout *layout, layout_visit_fn *visit, void *context)
+{
+	visit_members(layout, 0, "", visit, context);
 }
 
 static unsigned width_of(const struct layout_field *field)

@@ -32,8 +32,9 @@ struct layout_field {
 		     */
 	struct layout *type;
 	size_t offset;
-	unsigned bit_offset; /* 0 to 7, from the least significant bit of the byte at offset. */
-	unsigned bit_width;  /* 0 unless it is a bit-field. */
+	unsigned bit_offset;   /* 0 to 7, from the least significant bit of the byte at offset. */
+	unsigned bit_width;    /* 0 unless it is a bit-field. */
+	bool may_lack_address; /* It lies like a plain integer, but may be a bit-field. */
 };
 
 struct layout {
@@ -68,6 +69,9 @@ char *layout_spell(const struct layout *layout);
 /* The bytes that no field touches, at any depth. A union counts as its largest member. */
 size_t layout_padding(const struct layout *layout);
 
+/* The bools at any depth, but for bit-fields and those in a union. */
+size_t layout_count_bools(const struct layout *layout);
+
 /* The offset beyond the field's last byte. */
 size_t layout_field_end(const struct layout_field *field);
 
@@ -84,6 +88,12 @@ struct layout_field layout_item(const struct layout_field *array, size_t index);
 /* Looks through anonymous members too. name need not end with a NUL. */
 bool layout_find_member(const struct layout_field *parent, const char *name, size_t length,
 			struct layout_field *member);
+
+/* Visits each member that has a name, at any depth, in the first element of each array. offset is
+ * from the start of the record, and path leads from there, as ".a[0].b" does. */
+typedef void layout_visit_fn(void *context, struct layout_field *member, size_t offset,
+			     const char *path);
+void layout_each_member(struct layout *layout, layout_visit_fn *visit, void *context);
 
 /* The rest is for scalars. */
 layout_number layout_read(const struct layout_field *field, const void *record);

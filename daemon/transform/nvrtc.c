@@ -34,6 +34,8 @@ static struct {
 	int (*GetProgramLog)(void *program, char *log);
 	int (*GetCUBINSize)(void *program, size_t *size);
 	int (*GetCUBIN)(void *program, char *cubin);
+	int (*GetPTXSize)(void *program, size_t *size);
+	int (*GetPTX)(void *program, char *ptx);
 	int (*DestroyProgram)(void **program);
 	const char *(*GetErrorString)(int result);
 } api;
@@ -45,8 +47,8 @@ static bool bind_api(void *library)
 #define BIND(name) ((api.name = (__typeof__(api.name))dlsym(library, "nvrtc" #name)) != NULL)
 	return BIND(Version) && BIND(GetNumSupportedArchs) && BIND(GetSupportedArchs) &&
 	       BIND(CreateProgram) && BIND(CompileProgram) && BIND(GetProgramLogSize) &&
-	       BIND(GetProgramLog) && BIND(GetCUBINSize) && BIND(GetCUBIN) &&
-	       BIND(DestroyProgram) && BIND(GetErrorString);
+	       BIND(GetProgramLog) && BIND(GetCUBINSize) && BIND(GetCUBIN) && BIND(GetPTXSize) &&
+	       BIND(GetPTX) && BIND(DestroyProgram) && BIND(GetErrorString);
 #undef BIND
 }
 
@@ -137,25 +139,35 @@ static int describe_failure(void *program, int result, struct error *error)
 	return rc;
 }
 
-int nvrtc_compile(const struct nvrtc_job *job, struct blob *cubin, struct error *error)
+static int get_result(void *program, int (*get_size)(void *, size_t *), int (*get)(void *, char *),
+		      struct blob *blob)
 {
-	*cubin = (struct blob){0};
+	int result = get_size(program, &blob->size);
+	if (result != 0)
+		return result;
+	blob->data = memory_alloc(blob->size + 1, 1);
+	return get(program, blob->data);
+}
+
+int nvrtc_compile(const struct nvrtc_job *job, struct blob *cubin, struct blob *ptx,
+		  struct error *error)
+{
+	*cubin = *ptx = (struct blob){0};
 	void *program = NULL;
 	int result = api.CreateProgram(&program, job->source, "structpipe.cu", job->header_count,
 				       job->header_texts, job->header_names);
 	if (result == 0)
 		result = api.CompileProgram(program, job->option_count, job->options);
 	if (result == 0)
-		result = api.GetCUBINSize(program, &cubin->size);
-	if (result == 0) {
-		cubin->data = memory_alloc(cubin->size + 1, 1);
-		result = api.GetCUBIN(program, cubin->data);
-	}
+		result = get_result(program, api.GetCUBINSize, api.GetCUBIN, cubin);
+	if (result == 0)
+		result = get_result(program, api.GetPTXSize, api.GetPTX, ptx);
 	int rc = 0;
 	if (result != 0) {
 		rc = describe_failure(program, result, error);
 		free(cubin->data);
-		*cubin = (struct blob){0};
+		free(ptx->data);
+		*cubin = *ptx = (struct blob){0};
 	}
 	if (program != NULL)
 		api.DestroyProgram(&program);

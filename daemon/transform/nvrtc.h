@@ -19,11 +19,12 @@ struct nvrtc_job {
 	int option_count;
 };
 
-/* These two need a successful nvrtc_load. */
+/* These need a successful nvrtc_load. */
 
 /* -ENOTSUP unless it can compile for that compute capability. */
 int nvrtc_check_target(int sm, struct error *error);
 
 /* -EINVAL, with the diagnostics as the error, if the source is at fault. The caller frees
- * cubin->data. */
-int nvrtc_compile(const struct nvrtc_job *job, struct blob *cubin, struct error *error);
+ * the data of both results, which are the same code; the PTX is text. */
+int nvrtc_compile(const struct nvrtc_job *job, struct blob *cubin, struct blob *ptx,
+		  struct error *error);

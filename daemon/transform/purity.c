@@ -35,7 +35,11 @@ static int check_variables(Dwarf_Die *scope, struct error *error)
 			error_format(
 				error,
 				"%s is a mutable %s, but records are transformed in parallel and "
-				"in no order; make it const, a local variable or a field of Params",
+				"in no order, so nothing lasts from one to the next. If it never "
+				"changes, "
+				"make it const (a pointer as in char *const). If it is a setting "
+				"or a "
+				"table, make it a field of Params, and fill that in defaults",
 				dwarf_diename(&child),
 				dwarf_tag(scope) == DW_TAG_compile_unit ? "global"
 									: "static local");
@@ -46,6 +50,21 @@ static int check_variables(Dwarf_Die *scope, struct error *error)
 		if (rc < 0)
 			return rc;
 	}
+	return 0;
+}
+
+/* Through a built-in, the file reaches a function without declaring it. */
+static int check_built_ins(const struct token *token, struct error *error)
+{
+	static const char names[] =
+		"__builtin_fork __builtin_execl __builtin_execle __builtin_execlp "
+		"__builtin_execv __builtin_execve __builtin_execvp";
+	for (; token->kind != TOKEN_END; token++)
+		if (token_in(token, names))
+			return token_blame(token,
+					   error_set(error, EINVAL, "a transform cannot call %.*s",
+						     token->length, token->text),
+					   error);
 	return 0;
 }
 
@@ -100,6 +119,8 @@ int purity_check(struct debug_info *info, const struct token *tokens, struct err
 	int rc = check_variables(&info->unit, error);
 	if (rc == 0)
 		rc = check_atomics(tokens, error);
+	if (rc == 0)
+		rc = check_built_ins(tokens, error);
 	for (Elf_Scn *section = NULL;
 	     rc == 0 && (section = elf_nextscn(info->elf, section)) != NULL;) {
 		GElf_Shdr header;

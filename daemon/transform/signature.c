@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "transform/debug_info.h"
+#include "transform/full_width.h"
 #include "transform/purity.h"
 #include "transform/tokens.h"
 
@@ -30,14 +31,8 @@ struct function {
 	size_t parameter_count;
 };
 
-static int blame(const struct token *token, int rc, struct error *error)
-{
-	error_prefix(error, "%.*s:%u", token->file_length, token->file, token->line);
-	return rc;
-}
-
 #define refuse(function, error, ...)                                                               \
-	blame((function)->name, error_set(error, EINVAL, __VA_ARGS__), error)
+	token_blame((function)->name, error_set(error, EINVAL, __VA_ARGS__), error)
 
 /* What a probe variable points to. */
 static void read_probe(struct debug_info *info, const char *probe, Dwarf_Die *type)
@@ -231,7 +226,7 @@ static int read_functions(struct transform *transform, struct debug_info *info,
 		return error_set(error, EINVAL, "%s has no entry point; define one of" FORMS,
 				 transform->name);
 	if (defined->transform != NULL && defined->element != NULL)
-		return blame(
+		return token_blame(
 			defined->element,
 			error_set(error, EINVAL,
 				  "transform and element are both entry points, and a file has "
@@ -256,6 +251,26 @@ static int read_functions(struct transform *transform, struct debug_info *info,
 	return check_defaults(transform->params_layout, &defaults, error);
 }
 
+/* An array whose length is one more than the compiler's enum dialect. */
+#define DIALECT_PROBE                                                                              \
+	"extern struct structpipe_bits { unsigned long wide : 40; unsigned narrow : 1; } "         \
+	"structpipe_bits; enum { structpipe_small, structpipe_large = ~0u }; "                     \
+	"const char (*const structpipe_probe)[1 + "                                                \
+	"%d * _Generic(structpipe_bits.wide + 0, unsigned long: 0, default: 1) + "                 \
+	"%d * _Generic(structpipe_bits.narrow++ + 0, int: 1, default: 0) + "                       \
+	"%d * _Generic(structpipe_small, int: 0, default: 1)] = 0;"
+
+static int read_dialect(struct transform *transform, struct debug_info *info, struct error *error)
+{
+	Dwarf_Die type;
+	struct layout *array = NULL;
+	read_probe(info, "structpipe_probe", &type);
+	int rc = debug_info_layout(&type, "the probe", &array, error);
+	transform->dialect = (unsigned)array->length - 1;
+	layout_destroy(array);
+	return rc;
+}
+
 /* Variables whose types the compiler must describe, and which keep static functions alive. They
  * have no line marker, so that an unclosed brace is still reported in the user's file. */
 static char *write_probes(const struct definitions *defined)
@@ -268,9 +283,27 @@ static char *write_probes(const struct definitions *defined)
 			      "element") "struct output *const structpipe_probe_output = 0;";
 	else if (defined->transform != NULL)
 		entry = PROBE("entry", "transform");
-	return memory_printf("%s%s const char structpipe_probe = 0;\n", entry,
-			     defined->defaults != NULL ? PROBE("defaults", "defaults") : "");
+	return memory_printf("%s%s" DIALECT_PROBE "\n", entry,
+			     defined->defaults != NULL ? PROBE("defaults", "defaults") : "",
+			     DIALECT_WIDE_BIT_FIELDS_WRAP, DIALECT_POSTFIX_PROMOTES,
+			     DIALECT_ENUMERATORS_SHARE_A_TYPE);
 #undef PROBE
+}
+
+/* These come from another library on each back end. The rest of <math.h> has one right result. */
+static bool calls_approximation(const struct token *token)
+{
+	static const char names[] =
+		"sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh "
+		"exp exp2 exp10 expm1 log log2 log10 log1p cbrt pow hypot erf "
+		"erfc tgamma lgamma sincos";
+	for (; token->kind != TOKEN_END; token++) {
+		struct token wider = *token;
+		wider.length -= token->text[token->length - 1] == 'f';
+		if (token_in(token, names) || token_in(&wider, names))
+			return true;
+	}
+	return false;
 }
 
 int signature_read(struct transform *transform, const struct compiler *compiler,
@@ -293,17 +326,23 @@ int signature_read(struct transform *transform, const struct compiler *compiler,
 		rc = read_functions(transform, &info, &defined, error);
 		if (rc == 0)
 			rc = purity_check(&info, tokens, error);
+		if (rc == 0)
+			rc = read_dialect(transform, &info, error);
 		debug_info_close(&info);
 	}
+	if (rc == 0)
+		rc = full_width_locate(transform, compiler, tokens, error);
 	if (rc == 0) {
 		transform->in_size = transform->in_layout->size;
 		transform->out_size = transform->out_layout->size;
 		if (transform->params_layout != NULL)
 			transform->params_size = transform->params_layout->size;
+		transform->in_bools = layout_count_bools(transform->in_layout);
+		transform->is_exact = transform->math == MATH_EXACT && !calls_approximation(tokens);
 		transform->has_defaults = defined.defaults != NULL;
 	}
 	free(library.data);
 	free(probes);
-	free(tokens);
+	tokens_destroy(tokens);
 	return rc;
 }

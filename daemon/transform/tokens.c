@@ -20,18 +20,39 @@ static const char *skip_quoted(const char *at)
 	return *at == quote ? at + 1 : at;
 }
 
+static const char *skip_punctuation(const char *at)
+{
+	static const char *const long_ones[] = {
+		"<<=", ">>=", "...", "->", "++", "--", "<<", ">>", "<=", ">=", "==",
+		"!=",  "&&",  "||",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=",
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(long_ones); i++)
+		if (strncmp(at, long_ones[i], strlen(long_ones[i])) == 0)
+			return at + strlen(long_ones[i]);
+	return at + 1;
+}
+
+static const char *skip_number(const char *at)
+{
+	while (is_word_character(*at) || *at == '.')
+		at += strchr("eEpP", at[0]) != NULL && (at[1] == '+' || at[1] == '-') ? 2 : 1;
+	return at;
+}
+
 static const char *skip_token(const char *at, enum token_kind *kind)
 {
-	if (*at == '"' || *at == '\'') {
-		*kind = TOKEN_LITERAL;
-		return skip_quoted(at);
-	}
+	*kind = TOKEN_LITERAL;
+	const char *quote = at + (strncmp(at, "u8", 2) == 0 ? 2 : strchr("LuU", *at) != NULL);
+	if (*quote == '"' || *quote == '\'')
+		return skip_quoted(quote);
+	if (isdigit((unsigned char)at[at[0] == '.']))
+		return skip_number(at);
 	if (!is_word_character(*at)) {
 		*kind = TOKEN_PUNCTUATION;
-		return at + 1;
+		return skip_punctuation(at);
 	}
-	*kind = isdigit((unsigned char)*at) ? TOKEN_LITERAL : TOKEN_WORD;
-	while (is_word_character(*at) || (*kind == TOKEN_LITERAL && *at == '.'))
+	*kind = TOKEN_WORD;
+	while (is_word_character(*at))
 		at++;
 	return at;
 }
@@ -61,7 +82,7 @@ static void pair_brackets(struct token *tokens, size_t count)
 			open[depth++] = i;
 		} else if (strchr(")]}", *tokens[i].text) != NULL && depth > 0) {
 			depth--;
-			tokens[open[depth]].span = i - open[depth];
+			tokens[open[depth]].span = tokens[i].back = i - open[depth];
 		}
 	}
 	free(open);
@@ -69,7 +90,7 @@ static void pair_brackets(struct token *tokens, size_t count)
 
 struct token *tokens_split(const char *text)
 {
-	size_t count = 0;
+	size_t count = 1;
 	size_t capacity = 1024;
 	struct token *tokens = memory_alloc(capacity, sizeof(*tokens));
 	struct token next = {.file = "", .line = 1};
@@ -97,9 +118,14 @@ struct token *tokens_split(const char *text)
 			tokens = memory_resize(tokens, capacity, sizeof(*tokens));
 		}
 	}
-	tokens[count] = (struct token){.kind = TOKEN_END, .text = "", .file = ""};
+	tokens[0] = tokens[count] = (struct token){.kind = TOKEN_END, .text = "", .file = ""};
 	pair_brackets(tokens, count);
-	return tokens;
+	return tokens + 1;
+}
+
+void tokens_destroy(struct token *tokens)
+{
+	free(tokens - 1);
 }
 
 bool token_is(const struct token *token, const char *text)
@@ -108,16 +134,64 @@ bool token_is(const struct token *token, const char *text)
 	       text[token->length] == '\0';
 }
 
+bool token_equals(const struct token *token, const struct token *other)
+{
+	return token->length == other->length &&
+	       memcmp(token->text, other->text, (size_t)token->length) == 0;
+}
+
+bool token_in(const struct token *token, const char *texts)
+{
+	while (*texts != '\0') {
+		size_t length = strcspn(texts, " ");
+		if (length == (size_t)token->length && memcmp(texts, token->text, length) == 0)
+			return true;
+		texts += length + (texts[length] == ' ');
+	}
+	return false;
+}
+
+int token_blame(const struct token *token, int rc, struct error *error)
+{
+	error_prefix(error, "%.*s:%u", token->file_length, token->file, token->line);
+	return rc;
+}
+
 const struct token *token_skip(const struct token *token)
 {
 	return token->kind == TOKEN_END ? token : token + token->span + 1;
 }
 
-static const struct token *skip_attributes(const struct token *token)
+const struct token *tokens_skip_attributes(const struct token *token)
 {
 	while (token_is(token, "__attribute__") || token_is(token, "__attribute"))
 		token = token_skip(token + 1);
 	return token;
+}
+
+static bool names_attribute(const struct token *token, const char *name)
+{
+	struct token bare = *token;
+	if (bare.length > 4 && strncmp(bare.text, "__", 2) == 0) {
+		bare.text += 2;
+		bare.length -= 4;
+	}
+	return token_is(&bare, name);
+}
+
+const struct token *tokens_find_attribute(const struct token *start, const struct token *end,
+					  const char *name)
+{
+	for (; start < end; start = token_skip(start)) {
+		if (tokens_skip_attributes(start) == start)
+			continue;
+		const struct token *list = start + 2;
+		for (const struct token *token = list + 1; token < list + list->span;
+		     token = token_skip(token))
+			if (names_attribute(token, name))
+				return token;
+	}
+	return NULL;
 }
 
 bool tokens_read_specifier(const struct token *token, struct specifier *specifier)
@@ -125,15 +199,25 @@ bool tokens_read_specifier(const struct token *token, struct specifier *specifie
 	if (!token_is(token, "struct") && !token_is(token, "union") && !token_is(token, "enum"))
 		return false;
 	*specifier = (struct specifier){0};
-	token = skip_attributes(token + 1);
+	token = tokens_skip_attributes(token + 1);
 	if (token->kind == TOKEN_WORD)
 		specifier->tag = token++;
 	if (token_is(token, "{")) {
 		specifier->body = token;
-		token = skip_attributes(token_skip(token));
+		token = tokens_skip_attributes(token_skip(token));
 	}
 	specifier->end = token;
 	return true;
+}
+
+const struct token *tokens_next_enumerator(const struct token *body, const struct token *after)
+{
+	const struct token *end = body + body->span;
+	while (after != body && after < end && !token_is(after, ","))
+		after = token_skip(after);
+	while (after < end && after->kind != TOKEN_WORD)
+		after++;
+	return after < end ? after : NULL;
 }
 
 struct declaration tokens_read_declaration(const struct token *start)
@@ -143,7 +227,8 @@ struct declaration tokens_read_declaration(const struct token *start)
 	const struct token *name = NULL;
 	bool initialised = false;
 	const struct token *token = start;
-	while ((token = skip_attributes(token))->kind != TOKEN_END && !token_is(token, ";")) {
+	while ((token = tokens_skip_attributes(token))->kind != TOKEN_END &&
+	       !token_is(token, ";")) {
 		struct specifier specifier;
 		if (tokens_read_specifier(token, &specifier)) {
 			token = specifier.end;

@@ -5,12 +5,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/error.h"
+
 enum token_kind {
 	TOKEN_END,
 	TOKEN_WORD,
 	TOKEN_LITERAL,
-	TOKEN_PUNCTUATION, /* One character: "->" is two tokens with no gap. */
-	TOKEN_DIRECTIVE,   /* A whole #pragma line. */
+	TOKEN_PUNCTUATION,
+	TOKEN_DIRECTIVE, /* A whole #pragma line. */
 };
 
 /* Points into the text, which must outlive it. */
@@ -23,15 +25,32 @@ struct token {
 	unsigned line;
 	int gap;     /* Blank characters before it on its line. */
 	size_t span; /* For an opening bracket, the distance to its partner; otherwise 0. */
+	size_t back; /* The same for a closing one. */
 };
 
-/* An array that ends with a TOKEN_END. The caller frees it. */
+/* An array with a TOKEN_END at its end, and another before its start. */
 struct token *tokens_split(const char *text);
+void tokens_destroy(struct token *tokens);
 
 bool token_is(const struct token *token, const char *text);
+bool token_equals(const struct token *token, const struct token *other);
+
+/* Whether it is one of the texts, which single spaces separate. */
+bool token_in(const struct token *token, const char *texts);
+
+/* Puts "FILE:LINE: " before the error, and returns rc. */
+int token_blame(const struct token *token, int rc, struct error *error);
 
 /* The next token, or the one after the partner of an opening bracket. Stops at the end. */
 const struct token *token_skip(const struct token *token);
+
+/* The first token that is no part of an __attribute__((...)). */
+const struct token *tokens_skip_attributes(const struct token *token);
+
+/* The first attribute of that name, with or without its underscores, among the tokens and outside
+ * their brackets; or NULL. */
+const struct token *tokens_find_attribute(const struct token *start, const struct token *end,
+					  const char *name);
 
 /* "struct", "union" or "enum", with what belongs to it. */
 struct specifier {
@@ -42,6 +61,10 @@ struct specifier {
 
 /* False if token is none of the three keywords. */
 bool tokens_read_specifier(const struct token *token, struct specifier *specifier);
+
+/* The name of the enumerator that follows after, which is an enum's brace or a name in it; NULL at
+ * the end. */
+const struct token *tokens_next_enumerator(const struct token *body, const struct token *after);
 
 /* One declaration, definition or directive at file scope. */
 struct declaration {

@@ -67,6 +67,8 @@ static int build(struct transform *transform, const struct transform_settings *s
 	for (size_t i = 0; i < settings->param_count && rc == 0; i++)
 		rc = params_apply(transform->params_layout, transform->params, &settings->params[i],
 				  error);
+	if (rc == 0 && transform->mend_params != NULL)
+		transform->mend_params(transform->params);
 	return rc;
 }
 

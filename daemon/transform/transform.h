@@ -1,6 +1,7 @@
 /* A user's transform, compiled: its layouts, its parameters and its code. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -26,6 +27,16 @@ typedef size_t transform_compact_fn(void *records, const uint8_t *keep, size_t c
 
 #define TRANSFORM_MAX_ALIGN 256 /* Of In, Out and Params. */
 
+/* The errno for C to which the GPU would give another meaning. */
+#define TRANSFORM_CPU_ONLY EDOM
+
+/* Where C compilers differ, and the GPU follows the one that built for the CPU. */
+enum dialect {
+	DIALECT_WIDE_BIT_FIELDS_WRAP = 1,     /* Arithmetic keeps to a width of 33 to 63 bits. */
+	DIALECT_POSTFIX_PROMOTES = 2,         /* narrow_bit_field++ is an int. */
+	DIALECT_ENUMERATORS_SHARE_A_TYPE = 4, /* None is an int unless all fit one. */
+};
+
 struct layout;
 
 /* Never changes once loaded, so any thread may read it. */
@@ -38,9 +49,15 @@ struct transform {
 	void *params; /* Zeroed, then defaults(), then [params]; NULL when params_size is 0. */
 	transform_run_fn *run;
 	transform_compact_fn *compact; /* Filters only. */
+	/* A bool is true whatever byte other than 0 it holds. Both back ends see to that for
+	 * records; this does it for parameters, and is NULL if they have no bool. */
+	void (*mend_params)(void *params);
+	size_t in_bools; /* In a record. */
+	bool is_exact;   /* Every operation rounds alike on both back ends. */
 
 	/* The rest is private to this folder. */
 	char *source; /* Preprocessed, so that both targets compile the same text. */
+	unsigned dialect;
 	bool has_defaults;
 	enum math_mode math;
 	char *cache_folder; /* NULL for the default. */
@@ -55,10 +72,16 @@ int transform_load(const struct transform_settings *settings, struct transform *
 		   struct error *error);
 void transform_destroy(struct transform *transform);
 
+struct gpu_code {
+	struct blob image; /* A cubin, or PTX for the driver to assemble. */
+	bool recursive;    /* So nothing says how much stack it needs. */
+};
+
 /* Compiles for a GPU of compute capability sm (90 for 9.0), or takes the result from the cache.
- * Needs NVRTC, and is -ENOTSUP without it or if it does not know sm, but needs no GPU. Blocks; any
- * thread. The caller frees cubin->data. */
-int transform_compile_gpu(const struct transform *transform, int sm, struct blob *cubin,
+ * Needs NVRTC, and is -ENOTSUP without it or if it does not know sm, but needs no GPU. A file that
+ * is at fault gives -EINVAL or -TRANSFORM_CPU_ONLY. Blocks; any thread. The caller frees
+ * code->image.data. */
+int transform_compile_gpu(const struct transform *transform, int sm, struct gpu_code *code,
 			  struct error *error);
 
 /* Fails, naming the difference, unless the form and all three layouts are the same. */

@@ -1,10 +1,8 @@
 #include "transform/translate.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/util.h"
-#include "transform/tokens.h"
+#include "transform/expressions.h"
+#include "transform/transform.h"
 
 static const struct {
 	const char *c, *cuda;
@@ -17,6 +15,7 @@ static const struct {
 	{"__builtin_memcpy", "memcpy"},
 	{"__builtin_memset", "memset"},
 	{"__extension__", ""},
+	{"__signed__", "signed"},
 	{"__auto_type", "auto"},
 	{"auto", ""},
 	{"register", ""},
@@ -24,9 +23,9 @@ static const struct {
 };
 
 /* Words that get the prefix "structpipe": ordinary names in C that C++ has taken, and the built-in
- * functions that gpu/prelude.cuh supplies. Each stands between spaces. */
+ * functions that gpu/prelude.cuh supplies. */
 static const char reserved_words[] =
-	" alignas alignof and and_eq bitand bitor bool catch char8_t char16_t char32_t class "
+	"alignas alignof and and_eq bitand bitor bool catch char8_t char16_t char32_t class "
 	"co_await co_return co_yield compl concept const_cast consteval constexpr constinit "
 	"decltype delete dynamic_cast explicit export false friend mutable namespace new noexcept "
 	"not not_eq nullptr operator or or_eq private protected public reinterpret_cast requires "
@@ -35,26 +34,15 @@ static const char reserved_words[] =
 	"__builtin_bswap16 __builtin_bswap32 __builtin_bswap64 __builtin_clz __builtin_clzll "
 	"__builtin_ctz __builtin_ctzll __builtin_isfinite __builtin_isinf __builtin_isnan "
 	"__builtin_isnormal __builtin_offsetof __builtin_popcount __builtin_popcountll "
-	"__builtin_signbit __builtin_trap __builtin_huge_val __builtin_huge_valf __builtin_nanf ";
+	"__builtin_signbit __builtin_trap __builtin_huge_val __builtin_huge_valf __builtin_nanf";
 
 struct translator {
 	FILE *out;
+	unsigned dialect;
 	const struct token *first;
 	const struct token *previous; /* The last one placed; NULL after a directive. */
 	bool hoisting;                /* Not inside functions. */
-	bool packed;                  /* The innermost struct has that attribute. */
 };
-
-static bool is_reserved(const struct token *word)
-{
-	size_t length = (size_t)word->length;
-	const char *end = reserved_words + sizeof(reserved_words) - 1;
-	for (const char *at = reserved_words;
-	     (at = memmem(at, (size_t)(end - at), word->text, length)) != NULL; at++)
-		if (at[-1] == ' ' && at[length] == ' ')
-			return true;
-	return false;
-}
 
 /* Moves the output to the token's file and line. */
 static void place(struct translator *self, const struct token *token)
@@ -72,14 +60,8 @@ static void place(struct translator *self, const struct token *token)
 	self->previous = token;
 }
 
-static void emit_token(struct translator *self, const struct token *token)
+static void emit_spelling(struct translator *self, const struct token *token)
 {
-	if (token->kind == TOKEN_DIRECTIVE) {
-		fprintf(self->out, "\n%.*s", token->length, token->text);
-		self->previous = NULL;
-		return;
-	}
-	place(self, token);
 	if (token->kind == TOKEN_WORD) {
 		for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++) {
 			if (token_is(token, spellings[i].c)) {
@@ -87,7 +69,7 @@ static void emit_token(struct translator *self, const struct token *token)
 				return;
 			}
 		}
-		if (is_reserved(token)) {
+		if (token_in(token, reserved_words)) {
 			int skipped = token->text[0] == '_' ? 2 : 0;
 			fprintf(self->out, "structpipe_%.*s", token->length - skipped,
 				token->text + skipped);
@@ -95,6 +77,17 @@ static void emit_token(struct translator *self, const struct token *token)
 		}
 	}
 	fwrite(token->text, 1, (size_t)token->length, self->out);
+}
+
+static void emit_token(struct translator *self, const struct token *token)
+{
+	if (token->kind == TOKEN_DIRECTIVE) {
+		fprintf(self->out, "\n%.*s", token->length, token->text);
+		self->previous = NULL;
+	} else {
+		place(self, token);
+		emit_spelling(self, token);
+	}
 }
 
 static void emit_range(struct translator *self, const struct token *token, const struct token *end);
@@ -109,36 +102,22 @@ static bool is_hoisted(const struct translator *self, const struct token *keywor
 	       (token_is(keyword, "enum") || (self->hoisting && specifier->tag != NULL));
 }
 
-static void emit_tag(struct translator *self, const struct token *keyword,
-		     const struct specifier *specifier)
-{
-	if (specifier->tag != NULL)
-		emit_token(self, specifier->tag);
-	else if (is_hoisted(self, keyword, specifier))
-		fprintf(self->out, " structpipe_enum_%td ", keyword - self->first);
-}
-
-static bool says_packed(const struct token *token, const struct token *end)
-{
-	while (token < end && !token_is(token, "packed") && !token_is(token, "__packed__"))
-		token++;
-	return token < end;
-}
-
 /* NVRTC ignores attributes after the closing brace, so they go before the tag. */
+static void emit_head(struct translator *self, const struct token *keyword,
+		      const struct specifier *specifier)
+{
+	emit_token(self, keyword);
+	emit_range(self, keyword + 1, specifier->tag != NULL ? specifier->tag : specifier->body);
+	emit_range(self, token_skip(specifier->body), specifier->end);
+}
+
 static void emit_definition(struct translator *self, const struct token *keyword,
 			    const struct specifier *specifier)
 {
-	const struct token *after_body = token_skip(specifier->body);
-	const struct token *head = specifier->tag != NULL ? specifier->tag : specifier->body;
-	emit_token(self, keyword);
-	emit_range(self, keyword + 1, head);
-	emit_range(self, after_body, specifier->end);
-	emit_tag(self, keyword, specifier);
-	bool outer = self->packed;
-	self->packed = says_packed(keyword, head) || says_packed(after_body, specifier->end);
-	emit_range(self, specifier->body, after_body);
-	self->packed = outer;
+	emit_head(self, keyword, specifier);
+	if (specifier->tag != NULL)
+		emit_token(self, specifier->tag);
+	emit_range(self, specifier->body, token_skip(specifier->body));
 }
 
 /* The name of the integer type that stands for an enum. */
@@ -152,35 +131,80 @@ static void emit_integer_name(struct translator *self, const struct token *keywo
 		fprintf(self->out, " structpipe_integer_%td ", keyword - self->first);
 }
 
-/* The C compilers make an enum unsigned unless it has a negative value, and NVRTC does not. */
-static void emit_integer_type(struct translator *self, const struct token *keyword,
-			      const struct specifier *specifier)
+#define FOR_EACH_ENUMERATOR(name, body)                                                            \
+	for (const struct token *(name) = (body);                                                  \
+	     ((name) = tokens_next_enumerator(body, name)) != NULL;)
+
+/* The enum itself stays inside a struct, and only works the values out. */
+static void emit_enum_values(struct translator *self, const struct token *keyword,
+			     const struct specifier *specifier)
 {
-	fputs("typedef structpipe_enum<enum ", self->out);
-	emit_tag(self, keyword, specifier);
-	fputs(", (0", self->out);
-	const struct token *end = specifier->body + specifier->body->span;
-	for (const struct token *token = specifier->body + 1; token < end;
-	     token = token_skip(token)) {
-		if (token->kind == TOKEN_WORD &&
-		    (token - 1 == specifier->body || token_is(token - 1, ",") ||
-		     token[-1].kind == TOKEN_DIRECTIVE)) {
-			fputs(" || 0 > ", self->out);
-			emit_token(self, token);
+	place(self, keyword);
+	fprintf(self->out, " struct structpipe_enum_%td { ", keyword - self->first);
+	emit_head(self, keyword, specifier);
+	fputs(" structpipe_values {", self->out);
+	FOR_EACH_ENUMERATOR(name, specifier->body)
+	{
+		emit_token(self, name);
+		const struct token *value = tokens_skip_attributes(name + 1);
+		if (token_is(value++, "=")) {
+			fputs(" = structpipe_enumerator<(", self->out);
+			emit_range(self, value, expression_end(value));
+			fputs(")>()", self->out);
 		}
+		fputc(',', self->out);
 	}
-	fputs(")>", self->out);
+	fputs("}; };", self->out);
+}
+
+/* Writes a condition: whether any of the values passes the test. */
+static void emit_any(struct translator *self, const struct token *keyword, const struct token *body,
+		     const char *test)
+{
+	fputs("(0", self->out);
+	FOR_EACH_ENUMERATOR(name, body)
+	{
+		fprintf(self->out, " || %s(structpipe_enum_%td::", test, keyword - self->first);
+		emit_spelling(self, name);
+		fputc(')', self->out);
+	}
+	fputc(')', self->out);
+}
+
+/* In C an enum is an integer, unsigned unless it has a negative value, and an enumerator is an int
+ * where it fits one. */
+static void emit_enum(struct translator *self, const struct token *keyword,
+		      const struct specifier *specifier)
+{
+	ptrdiff_t id = keyword - self->first;
+	emit_enum_values(self, keyword, specifier);
+	fprintf(self->out, "typedef structpipe_enum<structpipe_enum_%td::structpipe_values, ", id);
+	emit_any(self, keyword, specifier->body, "0 > ");
+	fputc('>', self->out);
 	emit_integer_name(self, keyword, specifier);
+	fprintf(self->out, "; static constexpr bool structpipe_enum_%td_is_wide = %d && ", id,
+		(self->dialect & DIALECT_ENUMERATORS_SHARE_A_TYPE) != 0);
+	emit_any(self, keyword, specifier->body, "!structpipe_fits_int");
 	fputc(';', self->out);
+	FOR_EACH_ENUMERATOR(name, specifier->body)
+	{
+		fprintf(self->out, " STRUCTPIPE_ENUMERATOR(structpipe_enum_%td,", id);
+		emit_integer_name(self, keyword, specifier);
+		fputs(", ", self->out);
+		emit_spelling(self, name);
+		fputs(");", self->out);
+	}
 }
 
 static void emit_ahead(struct translator *self, const struct token *keyword,
 		       const struct specifier *specifier)
 {
-	emit_definition(self, keyword, specifier);
-	fputc(';', self->out);
-	if (token_is(keyword, "enum"))
-		emit_integer_type(self, keyword, specifier);
+	if (token_is(keyword, "enum")) {
+		emit_enum(self, keyword, specifier);
+	} else {
+		emit_definition(self, keyword, specifier);
+		fputc(';', self->out);
+	}
 }
 
 static bool is_qualifier(const struct token *token)
@@ -210,7 +234,7 @@ static void emit_specifier(struct translator *self, const struct token *keyword,
 		emit_definition(self, keyword, specifier);
 	} else if (!token_is(keyword, "enum")) {
 		emit_token(self, keyword);
-		emit_tag(self, keyword, specifier);
+		emit_token(self, specifier->tag);
 	} else if (!token_is(specifier->end, ";")) {
 		place(self, keyword);
 		emit_integer_name(self, keyword, specifier);
@@ -226,17 +250,6 @@ static bool starts_compound_literal(const struct translator *self, const struct 
 	       (before->kind == TOKEN_PUNCTUATION && !token_is(before, ")"));
 }
 
-/* Whether token is the name in a struct's last member, "type name[];" or "type name[0];". */
-static bool is_flexible_array(const struct translator *self, const struct token *token)
-{
-	if (!self->hoisting || token == self->first || token[-1].kind != TOKEN_WORD ||
-	    token->kind != TOKEN_WORD || !token_is(token + 1, "["))
-		return false;
-	const struct token *after = token_skip(token + 1);
-	return (token[1].span == 1 || (token[1].span == 2 && token_is(token + 2, "0"))) &&
-	       token_is(after, ";") && token_is(after + 1, "}");
-}
-
 static void emit_range(struct translator *self, const struct token *token, const struct token *end)
 {
 	while (token < end) {
@@ -248,10 +261,6 @@ static void emit_range(struct translator *self, const struct token *token, const
 			emit_token(self, token++);
 			while (is_qualifier(token))
 				token++;
-		} else if (is_flexible_array(self, token)) {
-			fprintf(self->out, " STRUCTPIPE_FLEXIBLE_ARRAY(%s)",
-				self->packed ? "char" : "structpipe_item");
-			token = token_skip(token + 1);
 		} else if (tokens_read_specifier(token, &specifier)) {
 			emit_specifier(self, token, &specifier);
 			token = specifier.end;
@@ -299,10 +308,10 @@ static void force_inline(struct translator *self, const struct token *start,
 	fputs(is_inline ? "__attribute__((always_inline))" : "__forceinline__", self->out);
 }
 
-void translate_to_cuda(const char *text, FILE *out)
+void translate_to_cuda(const char *text, unsigned dialect, FILE *out)
 {
 	struct token *tokens = tokens_split(text);
-	struct translator self = {.out = out, .first = tokens};
+	struct translator self = {.out = out, .dialect = dialect, .first = tokens};
 	for (const struct token *start = tokens; start->kind != TOKEN_END;) {
 		struct declaration declaration = tokens_read_declaration(start);
 		self.hoisting = declaration.function == NULL;
@@ -314,5 +323,5 @@ void translate_to_cuda(const char *text, FILE *out)
 		start = declaration.end;
 	}
 	fputc('\n', out);
-	free(tokens);
+	tokens_destroy(tokens);
 }

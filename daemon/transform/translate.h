@@ -4,5 +4,5 @@
 
 #include <stdio.h>
 
-/* text must be C that the compiler has accepted. */
-void translate_to_cuda(const char *text, FILE *out);
+/* text must be C that the compiler has accepted, after the passes of rewrite.h. */
+void translate_to_cuda(const char *text, unsigned dialect, FILE *out);

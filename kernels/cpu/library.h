@@ -7,7 +7,8 @@ struct structpipe_library {
 	void (*run)(const void *in, void *out, unsigned char *keep, unsigned long count,
 		    const void *params);
 	unsigned long (*compact)(void *records, const unsigned char *keep, unsigned long count);
-	void (*defaults)(void *params); /* NULL if the file has none. */
+	void (*defaults)(void *params);    /* NULL if the file has none. */
+	void (*mend_params)(void *params); /* NULL if they have no bool. */
 	unsigned long in_align, out_align, params_align;
 
 	/* Set by the daemon. Returns page-aligned memory that is the calling thread's until its

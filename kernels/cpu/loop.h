@@ -49,6 +49,30 @@ structpipe_run_block(const structpipe_in *restrict in, structpipe_out *restrict 
 #endif
 }
 
+/* Compiled code takes for granted that a bool holds 0 or 1, and a producer may send any byte. */
+static _Bool structpipe_has_odd_bool(const uint8_t *records, size_t count)
+{
+	uint8_t bits = 0;
+	for (size_t r = 0; r < count; r++)
+		for (unsigned k = 0; k < STRUCTPIPE_BOOLS_in; k++)
+			bits |= records[r * STRUCTPIPE_IN + structpipe_bool_in(k)];
+	return bits > 1;
+}
+
+static void structpipe_mend_records(uint8_t *records, size_t count)
+{
+	for (; count > 0; count--, records += STRUCTPIPE_IN)
+		for (unsigned k = 0; k < STRUCTPIPE_BOOLS_in; k++)
+			records[structpipe_bool_in(k)] = records[structpipe_bool_in(k)] != 0;
+}
+
+static void structpipe_mend_params(void *params)
+{
+	uint8_t *bytes = params;
+	for (unsigned k = 0; k < STRUCTPIPE_BOOLS_params; k++)
+		bytes[structpipe_bool_params(k)] = bytes[structpipe_bool_params(k)] != 0;
+}
+
 static void structpipe_run(const void *in, void *out, uint8_t *keep, size_t count,
 			   const void *params)
 {
@@ -57,7 +81,7 @@ static void structpipe_run(const void *in, void *out, uint8_t *keep, size_t coun
 	_Alignas(256) char in_stack[STRUCTPIPE_BLOCK], out_stack[STRUCTPIPE_BLOCK];
 	char *in_block = in_stack;
 	char *out_block = out_stack;
-	if (STRUCTPIPE_FITTING == 0 && (copy_in || copy_out)) {
+	if (STRUCTPIPE_FITTING == 0 && (copy_in || copy_out || STRUCTPIPE_BOOLS_in > 0)) {
 		size_t in_room = (STRUCTPIPE_IN + 255) / 256 * 256;
 		in_block = structpipe_library.scratch(in_room + STRUCTPIPE_OUT);
 		if (!in_block)
@@ -73,8 +97,10 @@ static void structpipe_run(const void *in, void *out, uint8_t *keep, size_t coun
 		size_t now = count - done < step ? count - done : step;
 		const void *from = (const char *)in + done * STRUCTPIPE_IN;
 		void *to = (char *)out + done * STRUCTPIPE_OUT;
-		if (copy_in)
+		if (copy_in || structpipe_has_odd_bool(from, now)) {
 			from = __builtin_memcpy(in_block, from, now * STRUCTPIPE_IN);
+			structpipe_mend_records((uint8_t *)in_block, now);
+		}
 		structpipe_run_block(from, copy_out ? out_block : to,
 				     STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER ? keep + done : 0,
 				     now, params);
@@ -116,6 +142,7 @@ struct structpipe_library structpipe_library = {
 #if STRUCTPIPE_HAS_DEFAULTS
 	.defaults = structpipe_defaults,
 #endif
+	.mend_params = STRUCTPIPE_BOOLS_params > 0 ? structpipe_mend_params : 0,
 	.in_align = _Alignof(structpipe_in),
 	.out_align = _Alignof(structpipe_out),
 	.params_align = _Alignof(structpipe_params),

@@ -47,3 +47,19 @@ struct structpipe_user {
 
 #include "kernel.cuh"
 STRUCTPIPE_DEFINE_KERNELS(structpipe_user)
+
+#if STRUCTPIPE_BOOLS_in > 0
+/* Runs first, with a thread for each bool, because compiled code takes for granted that one holds 0
+ * or 1. */
+extern "C" __global__ void structpipe_mend_kernel(const kernel_launch launch)
+{
+	const unsigned long long index = blockIdx.x * (unsigned long long)blockDim.x + threadIdx.x;
+	const unsigned long long record = index / STRUCTPIPE_BOOLS_in;
+	if (record >= launch.count)
+		return;
+	unsigned char *byte = (unsigned char *)launch.in + record * sizeof(structpipe_user::in) +
+			      structpipe_c::structpipe_bool_in(index % STRUCTPIPE_BOOLS_in);
+	if (*byte > 1)
+		*byte = 1;
+}
+#endif

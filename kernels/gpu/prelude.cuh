@@ -49,19 +49,69 @@ template <> struct structpipe_integer<8, false> { using type = unsigned long; };
 template <class Enum, bool has_negative>
 using structpipe_enum = typename structpipe_integer<sizeof(Enum), has_negative>::type;
 
-/* NVRTC has no flexible arrays. This follows the type of one and leaves its struct the same size,
- * so a header may declare such a struct, while a use of the member is an error. The inner struct
- * is as aligned as any #pragma pack allows. */
-#define STRUCTPIPE_FLEXIBLE_ARRAY(aligned_as)                                                      \
-	typedef structpipe_item;                                                                   \
-	struct structpipe_inner {                                                                  \
-		aligned_as item;                                                                   \
-	};                                                                                         \
-	[[no_unique_address]] structpipe_nothing<structpipe_inner> structpipe_tail
-
-template <class Type>
-struct alignas(Type) structpipe_nothing {
+template <bool condition, class Yes, class No>
+struct structpipe_choice {
+	using type = Yes;
 };
+
+template <class Yes, class No>
+struct structpipe_choice<false, Yes, No> {
+	using type = No;
+};
+
+template <bool condition, class Yes, class No>
+using structpipe_if = typename structpipe_choice<condition, Yes, No>::type;
+
+constexpr bool structpipe_fits_int(__int128 value)
+{
+	return value == int(value);
+}
+
+/* The type of an enumerator while its enum is being defined, and afterwards. */
+template <auto value>
+constexpr structpipe_if<structpipe_fits_int(value), int, decltype(+value)> structpipe_enumerator()
+{
+	return value;
+}
+
+#define STRUCTPIPE_ENUMERATOR(scope, integer, name)                                                \
+	static constexpr structpipe_if<structpipe_fits_int(scope::name) && !scope##_is_wide, int,  \
+				       integer>                                                    \
+		name = scope::name
+
+constexpr auto structpipe_promoted(auto value)
+{
+	if constexpr (requires { ~value; })
+		return +value;
+	else
+		return value;
+}
+
+constexpr unsigned long structpipe_lesser(unsigned long a, unsigned long b)
+{
+	return a < b ? a : b;
+}
+
+constexpr unsigned long structpipe_greater(unsigned long most, auto... others)
+{
+	((most = others > most ? others : most), ...);
+	return most;
+}
+
+/* The operand of _Alignas, which is a type or a number. */
+template <class Type>
+constexpr unsigned long structpipe_alignment()
+{
+	return alignof(Type);
+}
+
+template <unsigned long number>
+constexpr unsigned long structpipe_alignment()
+{
+	return number;
+}
+
+#include "bit_fields.cuh"
 
 template <class Type>
 constexpr bool structpipe_is_array = false;

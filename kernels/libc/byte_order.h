@@ -1,6 +1,5 @@
 /* Stands in for <endian.h>, <byteswap.h>, <arpa/inet.h> and <netinet/in.h>. Both targets are
- * little-endian. */
-#pragma once
+ * little-endian. It may be included again after the system's own. */
 
 #define __LITTLE_ENDIAN 1234
 #define __BIG_ENDIAN 4321
@@ -27,7 +26,14 @@
 #define le64toh(x) ((uint64_t)(x))
 #define htole64(x) ((uint64_t)(x))
 
+/* See daemon/transform/headers.c. */
+#ifndef STRUCTPIPE_NOT_YET
+#undef ntohs
+#undef htons
+#undef ntohl
+#undef htonl
 #define ntohs(x) bswap_16(x)
 #define htons(x) bswap_16(x)
 #define ntohl(x) bswap_32(x)
 #define htonl(x) bswap_32(x)
+#endif

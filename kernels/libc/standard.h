@@ -17,6 +17,12 @@
 #define assert(condition) ((condition) ? (void)0 : __builtin_trap())
 #endif
 
+/* These would end the daemon. As a trap, they cost one message. */
+#define __builtin_abort() __builtin_trap()
+#define __builtin_exit(status) __builtin_trap()
+#define __builtin__exit(status) __builtin_trap()
+#define __builtin__Exit(status) __builtin_trap()
+
 typedef unsigned long size_t, uintptr_t, uintmax_t;
 typedef long ptrdiff_t, intptr_t, intmax_t;
 typedef signed char int8_t, int_least8_t, int_fast8_t;

@@ -95,3 +95,14 @@ def data_file():
         return path
 
     return find
+
+
+@functools.cache
+def has_nvrtc():
+    return "GPU build  not tried" not in run("check").stdout
+
+
+@pytest.fixture
+def nvrtc():
+    if not has_nvrtc():
+        pytest.skip("needs NVRTC, from the CUDA Toolkit")

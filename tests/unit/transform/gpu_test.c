@@ -10,9 +10,10 @@ FIXTURE_SUITE(gpu);
 
 static struct blob compile(const struct transform *transform, int sm)
 {
-	struct blob cubin;
-	cr_assert_eq(transform_compile_gpu(transform, sm, &cubin, &fixture_error), 0, "%s",
+	struct gpu_code code;
+	cr_assert_eq(transform_compile_gpu(transform, sm, &code, &fixture_error), 0, "%s",
 		     fixture_error.text);
+	struct blob cubin = code.image;
 	cr_assert(cubin.size > 4 && memcmp(cubin.data, "\177ELF", 4) == 0);
 	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_kernel", 17));
 	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_host_kernel", 22));
@@ -155,8 +156,8 @@ Test(gpu, an_error_shows_the_users_line)
 	struct transform *transform = fixture_load(
 		"struct s {\nint a;\n} __attribute__((packed));\n",
 		"void transform(const struct s *in, int *out) {\nint *p = (void *)out; }");
-	struct blob cubin;
-	cr_assert_eq(transform_compile_gpu(transform, 90, &cubin, &fixture_error), -EINVAL);
+	struct gpu_code code;
+	cr_assert_eq(transform_compile_gpu(transform, 90, &code, &fixture_error), -EINVAL);
 	assert_contains(fixture_error.text, "user.c(5): error");
 	assert_contains(fixture_error.text, "the language that C and CUDA C++ share");
 }
@@ -167,8 +168,8 @@ Test(gpu, an_array_literal_is_refused_rather_than_left_to_dangle)
 	struct transform *transform =
 		fixture_load("", "void transform(const int *in, int *out) { const int *v = "
 				 "(int[]){1, 2}; *out = v[*in]; }");
-	struct blob cubin;
-	cr_assert_eq(transform_compile_gpu(transform, 90, &cubin, &fixture_error), -EINVAL);
+	struct gpu_code code;
+	cr_assert_eq(transform_compile_gpu(transform, 90, &code, &fixture_error), -EINVAL);
 	assert_contains(fixture_error.text, "write a named array");
 	assert_contains(fixture_error.text, "user.c");
 }
@@ -178,9 +179,9 @@ static const char multiply_add[] =
 
 Test(gpu, an_unknown_target_is_not_supported)
 {
-	struct blob cubin;
+	struct gpu_code code;
 	cr_assert_eq(
-		transform_compile_gpu(fixture_load("", multiply_add), 11, &cubin, &fixture_error),
+		transform_compile_gpu(fixture_load("", multiply_add), 11, &code, &fixture_error),
 		-ENOTSUP);
 }
 

@@ -114,11 +114,11 @@ Test(layout, matches_clang)
 Test(layout, is_the_same_on_the_gpu)
 {
 	fixture_need_nvrtc();
-	struct blob cubin;
-	cr_assert_eq(transform_compile_gpu(fixture_load(zoo_types, zoo_code), 90, &cubin,
-					   &fixture_error),
-		     0, "%s", fixture_error.text);
-	free(cubin.data);
+	struct gpu_code code;
+	cr_assert_eq(
+		transform_compile_gpu(fixture_load(zoo_types, zoo_code), 90, &code, &fixture_error),
+		0, "%s", fixture_error.text);
+	free(code.image.data);
 }
 
 Test(layout, a_different_one_stops_the_gpu_build)
@@ -126,9 +126,22 @@ Test(layout, a_different_one_stops_the_gpu_build)
 	fixture_need_nvrtc();
 	struct transform *transform = fixture_load(zoo_types, zoo_code);
 	fixture_field(transform->in_layout, "pragma").type->fields[1].offset++;
-	struct blob cubin;
-	cr_assert_lt(transform_compile_gpu(transform, 90, &cubin, &fixture_error), 0);
+	struct gpu_code code;
+	cr_assert_lt(transform_compile_gpu(transform, 90, &code, &fixture_error), 0);
 	assert_contains(fixture_error.text, "in.pragma.b is laid out differently on the GPU");
+}
+
+Test(layout, a_bit_field_in_another_place_stops_the_gpu_build)
+{
+	fixture_need_nvrtc();
+	struct transform *transform =
+		fixture_load("struct hit { char a; struct { unsigned low : 3, high : 4; } b[2]; };",
+			     "void transform(const struct hit *in, int *out) { *out = in->a; }");
+	fixture_field(transform->in_layout, "b").type->element->fields[1].bit_offset++;
+	struct gpu_code code;
+	cr_assert_eq(transform_compile_gpu(transform, 90, &code, &fixture_error),
+		     -TRANSFORM_CPU_ONLY);
+	assert_contains(fixture_error.text, "the bit-field in.b[0].high out differently");
 }
 
 Test(layout, a_record_may_be_a_scalar_or_an_array)

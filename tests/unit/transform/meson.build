@@ -11,6 +11,7 @@ test(
       'layout_test.c',
       'npy_test.c',
       'params_test.c',
+      'ptx_test.c',
       'source_test.c',
     ),
     dependencies: [transform, criterion],

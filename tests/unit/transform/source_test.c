@@ -119,7 +119,7 @@ Test(source, errors_show_the_users_file_and_line)
 		{"#include <math.h>\n\nvoid transform(const int *in, int *out) { *out = oops; }",
 		 "user.c:3:"},
 		{"#include \"vendor.h\"\n" EMPTY, "vendor.h:3:"},
-		{"\n#include <pthread.h>\n" EMPTY, "user.c:2:"},
+		{"\n#include <absent.h>\n" EMPTY, "user.c:2:"},
 		{"void transform(const int *in, int *out) {", "user.c:"},
 		{"\xef\xbb\xbf\r\n\r\nint x = ;\r\n", "user.c:3:"},
 	};

@@ -1,0 +1,274 @@
+"""C that NVRTC's C++ reads in another way: each back end gives C's answer, or the GPU refuses."""
+
+import shutil
+import struct
+
+import numpy as np
+import pytest
+
+from harness import run
+
+HEAD = "#include <stdbool.h>\n#include <stdint.h>\n#include <string.h>\n"
+
+
+def walk(n, k=0):
+    if n == 0:
+        return 1
+    below = walk(n - 1, k + 1)
+    return below ^ n * ((below + k) & 15)
+
+
+# The declarations, which define In; the body, which sets out[0] and so on; a record; its results.
+MEANINGS = {
+    "bit-fields cross bytes under pragma pack": (
+        """#pragma pack(push, 1)
+        typedef struct { uint8_t kind : 3, level : 3, source : 4; uint16_t value; } In;
+        #pragma pack(pop)""",
+        "out[0] = in->kind; out[1] = in->level; out[2] = in->source; out[3] = in->value;",
+        struct.pack("<HH", 1 | 2 << 3 | 13 << 6, 500),
+        [1, 2, 13, 500],
+    ),
+    "so they do in a struct that is no record": (
+        """#pragma pack(2)
+        struct word { uint16_t low : 15, high : 9; };
+        #pragma pack()
+        typedef struct { uint8_t bytes[4]; } In;""",
+        "struct word w; memcpy(&w, in, 4); out[0] = w.high; out[1] = _Alignof(struct word);",
+        struct.pack("<I", 300 << 15),
+        [300, 2],
+    ),
+    "aligned never lowers an alignment": (
+        """struct __attribute__((aligned(2))) a { double d; };
+        struct b { char c; struct a a; char e; long l __attribute__((aligned(4))); };
+        typedef char In;""",
+        "out[0] = sizeof(struct b);",
+        b"x",
+        [32],
+    ),
+    "a struct inside a packed one is copied": (
+        """struct vec { float x, y, z; };
+        typedef struct __attribute__((packed)) { uint8_t id; struct vec at; } In;""",
+        "struct vec v = in->at; out[0] = v.x * v.x + v.y * v.y + v.z * v.z;",
+        struct.pack("<B3f", 9, 1, 2, 3),
+        [14],
+    ),
+    "a pointer may be misaligned": (
+        """typedef struct __attribute__((packed)) { uint8_t at; int32_t v[2]; } In;
+        typedef uint16_t loose __attribute__((aligned(1)));
+        static __attribute__((noinline)) int sum(const int32_t *v) { return v[0] + v[1]; }""",
+        """out[0] = sum(in->v); out[1] = *(const loose *)((const char *)in + in->at);
+        *(int32_t *)((char *)&out[2] + in->at) = 5;""",
+        struct.pack("<Bii", 1, 1000, -1),
+        [999, 1000, 5 << 8],
+    ),
+    "an enumerator that fits an int is one": (
+        """enum { FLAG = 1u << 1, KEEP = ~FLAG }; enum { RANGE = 100u, LOW = -RANGE };
+        typedef int32_t In;""",
+        "out[0] = (INT64_C(1) << 40 | *in) & KEEP; out[1] = *in < LOW ? LOW : *in;",
+        struct.pack("<i", 7),
+        [(1 << 40) + 5, 7],
+    ),
+    "a narrow bit-field is promoted": (
+        "typedef struct { unsigned a : 4, b : 4; } In;",
+        """In copy = *in; out[0] = (copy.a ? copy.a : copy.b) - 50; out[1] = ++copy.b - 50;
+        out[2] = (copy.a = 9) - 50;""",
+        struct.pack("<I", 3 | 5 << 4),
+        [-47, -44, -41],
+    ),
+    "a comparison and a character are ints": (
+        "typedef char In;",
+        """__auto_type sum = *in > 0; sum += 5; out[0] = sum;
+        out[1] = sizeof('a') + sizeof(*in < 1) + sizeof(*in ? *in : *in) + sizeof !*in;""",
+        b"x",
+        [6, 16],
+    ),
+    "any byte but zero is a true bool": (
+        "typedef struct { bool on; struct { char c; bool many[2]; } inner[2]; } In;",
+        """out[0] = in->on; out[1] = !in->on; out[2] = in->inner[1].many[1] ? 10 : 20;
+        out[3] = in->inner[1].c + in->inner[0].many[0];""",
+        bytes([0x81, 7, 0, 1, 7, 0, 2]),
+        [1, 0, 10, 7],
+    ),
+    "recursion has a stack": (
+        """typedef uint32_t In;
+        static int64_t walk(uint32_t n, uint32_t k)
+        {
+            volatile uint32_t t[16];
+            if (n == 0) return 1;
+            for (int i = 0; i < 16; i++) t[i] = n * i;
+            int64_t below = walk(n - 1, k + 1);
+            return below ^ t[(below + k) & 15];
+        }""",
+        "out[0] = walk(*in, 0);",
+        struct.pack("<I", 100),
+        [walk(100)],
+    ),
+    "a header may hold what the GPU lacks": (
+        """struct nothing {}; typedef long double wide;
+        typedef int v4 __attribute__((vector_size(16)));
+        static inline wide twice(wide x) { return 2.0L * x; }
+        typedef int32_t In;""",
+        "out[0] = *in;",
+        struct.pack("<i", -3),
+        [-3],
+    ),
+    "a system header describes the record": (
+        "#include <linux/can.h>\n#include <linux/input.h>\ntypedef struct can_frame In;",
+        """out[0] = in->can_id & CAN_SFF_MASK; out[1] = in->data[7]; out[2] = EV_KEY;
+        out[3] = sizeof(struct input_event);""",
+        struct.pack("<I4x8B", 0x8000_0123, *range(8)),
+        [0x123, 7, 1, 24],
+    ),
+    "so does one of the C library's": (
+        "#include <arpa/inet.h>\n#include <netinet/ip.h>\ntypedef struct iphdr In;",
+        "out[0] = in->version; out[1] = in->ihl; out[2] = ntohs(in->tot_len);",
+        struct.pack(">BBH16x", 0x45, 0, 1500),
+        [4, 5, 1500],
+    ),
+}
+
+# Where GCC and Clang differ, the GPU follows the one in use.
+DIALECTS = {
+    "gcc": [-47, (1 << 40) - 1, (1 << 40) - 2],
+    "clang": [(1 << 32) - 47, -1, -2],
+}
+
+
+def write(transform_file, declarations, body):
+    return transform_file(
+        f"{HEAD}{declarations}\nvoid transform(const In *in, int64_t (*all)[4])\n"
+        f"{{ int64_t *out = *all; {body} }}\n"
+    )
+
+
+def results(settings, record, count=67):
+    """Enough records for every alignment that one can have in a batch."""
+    done = run("run", *(f"--set={s}" for s in settings), "-", "-", input=record * count, text=False)
+    assert done.returncode == 0, done.stderr.decode()
+    rows = np.frombuffer(done.stdout, "<i8").reshape(count, 4)
+    assert (rows == rows[0]).all()
+    return rows[0].tolist()
+
+
+def need(compiler):
+    if shutil.which(compiler) is None:
+        pytest.skip(f"{compiler} is not installed")
+    return f"transform.compiler={compiler}"
+
+
+@pytest.mark.parametrize("name", MEANINGS)
+def test_c_keeps_its_meaning(transform_file, backend, name):
+    declarations, body, record, expected = MEANINGS[name]
+    settings = [write(transform_file, declarations, body), f"engine.backend={backend}"]
+    assert results(settings, record) == [*expected, 0, 0, 0][:4]
+
+
+@pytest.mark.usefixtures("nvrtc")
+@pytest.mark.parametrize("name", MEANINGS)
+def test_each_of_those_compiles_for_the_gpu(transform_file, name):
+    done = run("check", "--set", write(transform_file, *MEANINGS[name][:2]))
+    assert "GPU build  compiles" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("compiler", DIALECTS)
+def test_the_gpu_follows_the_compiler_in_use(transform_file, backend, compiler):
+    declarations = "typedef struct { uint64_t time : 40; unsigned count : 4; } In;"
+    body = """In copy = *in; out[0] = copy.count++ - 50; out[1] = in->time - 1;
+        out[2] = in->time ? in->time : -2 + in->time;"""
+    settings = [write(transform_file, declarations, body), f"engine.backend={backend}"]
+    assert (
+        results([*settings, need(compiler)], struct.pack("<Q", 3 << 40))[:3] == DIALECTS[compiler]
+    )
+
+
+@pytest.mark.parametrize("compiler", DIALECTS)
+def test_a_bit_field_as_wide_as_its_type_is_read_from_csv(transform_file, backend, compiler):
+    source = """struct __attribute__((packed)) hit { uint8_t kind : 4; uint16_t adc : 16, : 1;
+            uint8_t gain : 8; };
+        void transform(const struct hit *in, int (*out)[3])
+        { (*out)[0] = in->kind; (*out)[1] = in->adc; (*out)[2] = in->gain; }"""
+    settings = [transform_file(source), need(compiler), f"engine.backend={backend}"]
+    formats = ["--input-format=csv", "--no-header", "--output-format=csv"]
+    done = run("run", *(f"--set={s}" for s in settings), *formats, "-", "-", input="1,1000,200\n")
+    assert done.stdout.splitlines()[1:] == ["1,1000,200"], done.stderr
+
+
+def test_bits_between_bit_fields_leave_as_zeros(serve, transform_file):
+    source = """struct flags { uint8_t a : 2, : 3, b : 1; };
+        void transform(const struct flags *in, struct flags *out) { *out = *in; }"""
+    assert serve(transform_file(source)).roundtrip(b"\xff") == bytes([0b100011])
+
+
+@pytest.mark.parametrize("size", [3, 100_000])
+def test_odd_bools_in_an_element_and_in_parameters(serve, transform_file, size):
+    source = f"""struct mask {{ bool on[{size}]; }}; struct output {{ uint8_t v[{size}]; }};
+        uint8_t element(const struct mask *in, uint32_t i, const bool *p)
+        {{ return in->on[i] + 10 * *p; }}"""
+    daemon = serve(transform_file(source), "input.params_frame=0")
+    mask = np.random.default_rng(0).integers(0, 4, 2 * size, dtype="u1") * 64
+    daemon.producer().send_multipart([b"\x82", mask])
+    assert daemon.consumer().recv_multipart()[1] == (10 + (mask != 0)).astype("u1").tobytes()
+
+
+# The second line of a file, a statement that uses it, and the cure.
+REFUSALS = {
+    "storage order": (
+        'struct __attribute__((scalar_storage_order("big-endian"))) s { int v; };',
+        "*out = ((const struct s *)in)->v;",
+        "be32toh",
+    ),
+    "storage order by pragma": (
+        "#pragma scalar_storage_order big-endian\nstruct s { int v; };",
+        "*out = ((const struct s *)in)->v;",
+        "be32toh",
+    ),
+    "cleanup": (
+        "void f(int **p) { **p = 1; } void g(int *o) { int *p __attribute__((cleanup(f))) = o; }",
+        "g(out);",
+        "call the function",
+    ),
+    "empty struct": ("struct s {};", "*out = sizeof(struct s);", "give it a field"),
+    "long double": ("typedef long double wide;", "*out = (wide)*in / 3;", "write double"),
+    "long constant": ("const double third = 1 / 3.0L;", "*out = *in * third;", "no L"),
+    "mode": ("typedef int tiny __attribute__((mode(QI)));", "*out = (tiny)*in;", "<stdint.h>"),
+    "width of zero": (
+        "struct __attribute__((packed)) s { char a; int : 0; char b; };",
+        "*out = sizeof(struct s);",
+        "bits to skip",
+    ),
+}
+
+
+def write_refused(transform_file, name):
+    line, statement, _ = REFUSALS[name]
+    return transform_file(f"\n{line}\nvoid transform(const int *in, int *out) {{ {statement} }}\n")
+
+
+@pytest.mark.usefixtures("nvrtc")
+@pytest.mark.parametrize("name", REFUSALS)
+def test_check_warns_of_what_the_gpu_would_get_wrong(transform_file, name):
+    done = run("check", "--set", write_refused(transform_file, name))
+    assert done.returncode == 0
+    assert "GPU build  refused" in done.stdout
+    assert "transform.c:2: " in done.stderr
+    assert REFUSALS[name][2] in done.stderr
+
+
+@pytest.mark.usefixtures("nvrtc")
+@pytest.mark.parametrize("statement", ["*out = *in * 1.5L;", "int *p = (void *)out;"])
+def test_that_is_an_error_if_the_settings_ask_for_the_gpu(transform_file, statement):
+    override = transform_file(f"void transform(const int *in, int *out)\n{{ {statement} }}\n")
+    assert run("check", "--set", override, "--set=engine.backend=cpu").returncode == 0
+    done = run("check", "--set", override, "--set=engine.backend=cuda")
+    assert done.returncode == 2
+    assert "transform.c:2" in done.stderr or "transform.c(2)" in done.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("gpu")
+def test_auto_runs_such_a_file_on_the_cpu_and_cuda_refuses_it(start, transform_file):
+    override = write_refused(transform_file, "storage order")
+    assert start(override, "engine.backend=cuda", ready=False).wait() == 2
+    daemon = start(override, "engine.backend=auto")
+    assert daemon.roundtrip(struct.pack(">i", 258)) == struct.pack("<i", 258)
+    assert "scalar_storage_order" in daemon.status()["fallback"]

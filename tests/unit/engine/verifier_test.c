@@ -1,0 +1,146 @@
+/* The test plays a GPU: it writes a job's results itself, rightly or wrongly. */
+#include <math.h>
+
+#include "../transform/fixture.h"
+#include "engine/verifier.h"
+#include "engine/version.h"
+
+#define COUNT 500
+
+static const char types[] = TEXT(
+	struct result {
+		int32_t id;
+		float v[2];
+	};
+	struct params { int32_t add; };);
+#define ARGUMENTS "(const int32_t *in, struct result *out, const struct params *p)"
+static const char exact[] =
+	"void transform" ARGUMENTS "{ out->id = *in + p->add; out->v[1] = *in; }";
+static const char approximate[] =
+	"void transform" ARGUMENTS "{ out->id = *in; out->v[1] = sinf(*in); }";
+static const char keeps_odd[] =
+	"bool transform" ARGUMENTS "{ out->id = *in; out->v[1] = *in; return *in % 2; }";
+
+static int32_t in[COUNT];
+static uint8_t keep[COUNT];
+static struct result {
+	int32_t id;
+	float v[2];
+} out[COUNT];
+
+static uv_loop_t loop;
+static struct version version;
+static struct verifier_stats stats;
+static struct verifier verifier;
+static struct job job;
+
+static void release(void *context UNUSED, struct version *released)
+{
+	released->users--;
+}
+
+static void set_up(void)
+{
+	fixture_init();
+	cr_assert_eq(uv_loop_init(&loop), 0);
+	verifier = (struct verifier){.loop = &loop, .stats = &stats, .release = release};
+	job = (struct job){.in = in, .out = out, .keep = keep, .count = COUNT, .version = &version};
+	for (int i = 0; i < COUNT; i++) {
+		in[i] = i;
+		out[i] = (struct result){i, {0, (float)i}};
+	}
+}
+
+static void tear_down(void)
+{
+	cr_assert_eq(uv_loop_close(&loop), 0);
+	fixture_finish();
+}
+
+TestSuite(verifier, .init = set_up, .fini = tear_down, .timeout = 120);
+
+static void load(const char *code)
+{
+	version.transform = fixture_load(types, code);
+}
+
+/* Returns whether the sample differed. A new serial number is a new load, which is always due. */
+static bool differs(void)
+{
+	uint64_t before = stats.mismatches;
+	version.serial++;
+	verifier_offer(&verifier, &job);
+	cr_assert_eq(version.users, 1);
+	uv_run(&loop, UV_RUN_DEFAULT);
+	cr_assert_eq(version.users, 0);
+	return stats.mismatches > before;
+}
+
+Test(verifier, right_results_pass_and_the_next_sample_waits)
+{
+	load(exact);
+	cr_assert_not(differs());
+	cr_assert_gt(stats.records, 0);
+	verifier_offer(&verifier, &job);
+	cr_assert_not(verifier.busy);
+	verifier.due = uv_now(&loop);
+	verifier_offer(&verifier, &job);
+	cr_assert(verifier.busy);
+	uv_run(&loop, UV_RUN_DEFAULT);
+}
+
+Test(verifier, a_last_bit_counts_in_exact_code_and_is_named)
+{
+	load(exact);
+	job.count = 3;
+	out[2].v[1] = nextafterf(2, 3);
+	cr_assert(differs());
+	cr_assert_str_eq(stats.latest, "out.v[1] is 2.00000024 on the GPU and 2 on the CPU");
+}
+
+Test(verifier, rounding_passes_in_code_that_approximates)
+{
+	load(approximate);
+	for (int i = 0; i < COUNT; i++)
+		out[i] = (struct result){i + 1, {0, (float)sin(i) + 1e-6F}};
+	cr_assert_not(differs());
+	for (int i = 0; i < COUNT; i++)
+		out[i].v[1] += 0.01F;
+	cr_assert(differs());
+	for (int i = 0; i < COUNT; i++)
+		out[i].v[1] = NAN;
+	cr_assert(differs());
+}
+
+Test(verifier, a_jobs_own_parameters_count)
+{
+	load(exact);
+	const int32_t add = 7;
+	job.params = &add;
+	job.params_size = sizeof(add);
+	cr_assert(differs());
+	for (int i = 0; i < COUNT; i++)
+		out[i].id += add;
+	cr_assert_not(differs());
+}
+
+Test(verifier, a_filters_results_are_found_where_they_have_moved)
+{
+	load(keeps_odd);
+	for (int i = 0; i < COUNT; i++) {
+		keep[i] = i % 2;
+		out[i / 2] = (struct result){i, {0, (float)i}};
+	}
+	for (int round = 0; round < 20; round++)
+		cr_assert_not(differs());
+	memset(keep, 1, sizeof(keep));
+	cr_assert(differs());
+	cr_assert_str_eq(stats.latest, "the GPU keeps a record that the CPU drops");
+}
+
+Test(verifier, a_crash_on_the_cpu_is_a_difference)
+{
+	load("void transform" ARGUMENTS "{ out->id = *in / p->add; }");
+	cr_assert(differs());
+	assert_contains(stats.latest, "divided by zero");
+}
