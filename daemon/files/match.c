@@ -42,7 +42,7 @@ static size_t unit_length(const char *text)
 	const char *end = text[0] == '('   ? strrchr(text, ')')
 			  : text[0] == '[' ? strchr(text, ']')
 					   : NULL;
-	if (end == NULL || text + 1 + strspn(text + 1, "0123456789, ") == end)
+	if (end == NULL || text + strspn(text, "([0123456789, ") == end)
 		return 0;
 	return (size_t)(end + 1 - text);
 }
