@@ -66,9 +66,12 @@ static cudaError_t make_room_for_recursion(int device)
 }
 
 static cudaError_t load(struct cuda_kernel *kernel, const struct transform *transform,
-			const void *image)
+			const struct gpu_code *code)
 {
-	CUDA_TRY(cudaLibraryLoadData(&kernel->library, image, NULL, NULL, 0, NULL, NULL, 0));
+	enum cudaJitOption option = cudaJitOptimizationLevel;
+	void *level = (void *)1;
+	CUDA_TRY(cudaLibraryLoadData(&kernel->library, code->image.data, &option, &level,
+				     code->fragile, NULL, NULL, 0));
 	kernel->in_bools = transform->in_bools;
 	if (kernel->in_bools > 0)
 		CUDA_TRY(find_function(kernel->library, "structpipe_mend_kernel", &kernel->mend));
@@ -106,7 +109,7 @@ int cuda_kernel_load(const struct transform *transform, int device, struct cuda_
 		rc = cuda_check(make_room_for_recursion(device), "reserve stacks for recursion",
 				error);
 	if (rc == 0)
-		rc = cuda_check(load(kernel, transform, code.image.data), "load the kernel", error);
+		rc = cuda_check(load(kernel, transform, &code), "load the kernel", error);
 	free(code.image.data);
 	if (rc == 0)
 		*loaded = kernel;

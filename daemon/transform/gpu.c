@@ -85,7 +85,12 @@ static struct digest key_of(const struct nvrtc_job *job, const struct nvrtc_info
 	return sha256_finish(&hash);
 }
 
-/* An entry of the cache is the image, and then a byte that says whether the code is recursive. */
+/* An entry of the cache is the image, and then a byte of these. */
+enum {
+	ENTRY_RECURSIVE = 1,
+	ENTRY_FRAGILE = 2,
+};
+
 static int compile(const struct transform *transform, const struct nvrtc_job *job,
 		   struct blob *entry, struct error *error)
 {
@@ -98,13 +103,17 @@ static int compile(const struct transform *transform, const struct nvrtc_job *jo
 			     transform->name);
 	if (rc != 0)
 		return rc;
-	char *tolerant = ptx_allow_misalignment(ptx.data);
-	if (tolerant != NULL) {
+	char *assembly = ptx_allow_misalignment(ptx.data);
+	bool fragile = ptx_is_fragile(ptx.data);
+	if (assembly == NULL && fragile)
+		assembly = memory_strdup(ptx.data);
+	if (assembly != NULL) {
 		free(entry->data);
-		*entry = (struct blob){tolerant, strlen(tolerant) + 1};
+		*entry = (struct blob){assembly, strlen(assembly) + 1};
 	}
 	entry->data = memory_resize(entry->data, entry->size + 1, 1);
-	entry->data[entry->size++] = (char)ptx_may_recurse(ptx.data);
+	entry->data[entry->size++] =
+		(char)(ENTRY_RECURSIVE * ptx_may_recurse(ptx.data) | ENTRY_FRAGILE * fragile);
 	rc = assertions_check(transform, ptx.data, error);
 	free(ptx.data);
 	return rc;
@@ -123,11 +132,13 @@ static int compile_cached(const struct transform *transform, const struct nvrtc_
 	if (!cache_get(&cache, &key, &entry) && (rc = compile(transform, job, &entry, error)) == 0)
 		cache_put(&cache, &key, &entry);
 	cache_close(&cache);
-	if (rc == 0)
-		*code = (struct gpu_code){{entry.data, entry.size - 1}, entry.data[entry.size - 1]};
-	else
+	if (rc != 0) {
 		free(entry.data);
-	return rc;
+		return rc;
+	}
+	char traits = entry.data[--entry.size];
+	*code = (struct gpu_code){entry, traits & ENTRY_RECURSIVE, traits & ENTRY_FRAGILE};
+	return 0;
 }
 
 int transform_compile_gpu(const struct transform *transform, int sm, struct gpu_code *code,

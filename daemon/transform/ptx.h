@@ -36,6 +36,11 @@ bool ptx_is_ours(const char *name);
 /* It errs towards true. */
 bool ptx_may_recurse(const char *text);
 
+/* Whether it has either thing that CUDA 13.0's assembler gets wrong, now and then, above
+ * optimisation level 1: a call to a function that was not inlined, which can overwrite a value that
+ * is still being stored; or a narrow signed value taken from 64 bits by shifts. */
+bool ptx_is_fragile(const char *text);
+
 /* A GPU faults on a value whose address is no multiple of its size, which x86 reads and writes like
  * any other. This gives a way round to each access that is not provably aligned. The caller frees
  * the result, which is NULL if there is no such access. */

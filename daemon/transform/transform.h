@@ -75,6 +75,7 @@ void transform_destroy(struct transform *transform);
 struct gpu_code {
 	struct blob image; /* A cubin, or PTX for the driver to assemble. */
 	bool recursive;    /* So nothing says how much stack it needs. */
+	bool fragile; /* It is PTX, and the driver should optimise it no further than level 1. */
 };
 
 /* Compiles for a GPU of compute capability sm (90 for 9.0), or takes the result from the cache.

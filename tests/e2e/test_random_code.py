@@ -9,6 +9,8 @@ from harness import run
 from random_code import make_case
 
 SEEDS = int(os.environ.get("STRUCTPIPE_CODE_SEEDS", "6"))
+# With GCC, CUDA 13.0 assembles these wrongly unless it is held back.
+HARD_SEEDS = [227, 281]
 
 
 @pytest.fixture(params=["gcc", "clang"])
@@ -22,7 +24,7 @@ def settings(folder, compiler):
     return [f"--set=transform.file={folder}/transform.c", f"--set=transform.compiler={compiler}"]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), *HARD_SEEDS}))
 def test_random_code_matches_a_plain_loop(folder, backend, compiler, seed):
     expected = make_case(folder, seed, compiler)
     files = [folder / "in.raw", folder / "out.raw"]

@@ -76,3 +76,20 @@ Test(ptx, recursion_is_found)
 	cr_assert_not(
 		recurses("__attribute__((noinline)) unsigned f(unsigned n) { return sin(n); }"));
 }
+
+static bool is_fragile(const char *code)
+{
+	struct gpu_code result = compile("struct hit { int64_t a : 5, b : 20; };", code);
+	free(result.image.data);
+	return result.fragile;
+}
+
+Test(ptx, what_the_assembler_gets_wrong_is_found)
+{
+	cr_assert(is_fragile("void transform(const int64_t *in, int64_t *out) "
+			     "{ struct hit h = {*in * 33}; *out = h.a * 31L; }"));
+	cr_assert(is_fragile("__attribute__((noinline)) int f(int x) { return 1000 / x; }"
+			     "void transform(const int *in, int *out) { *out = f(*in); }"));
+	cr_assert_not(
+		is_fragile("void transform(const int *in, double *out) { *out = sin(*in); }"));
+}
