@@ -1,9 +1,10 @@
 # From the bottom up: each folder may include only those before it.
 subdir('base')
-subdir('transform')
+subdir('settings')
+subdir('layout')
+subdir('compile')
 subdir('engine')
-subdir('files')
-subdir('net')
+subdir('io')
 subdir('service')
 subdir('measure')
 subdir('cli')

@@ -1,5 +1,5 @@
 base_deps = [
-  threads, libm, libuv, jansson, dependency('inih'), cc.find_library('rt'),
+  threads, libm, libuv, jansson, cc.find_library('rt'),
   cc.find_library('magic', has_headers: 'magic.h'),
 ]
 base = declare_dependency(
@@ -18,10 +18,6 @@ base = declare_dependency(
       'npy.c',
       'npy_value.c',
       'number.c',
-      'settings.c',
-      'settings_file.c',
-      'settings_keys.c',
-      'settings_value.c',
       'socket_path.c',
       'table.c',
       'text.c',

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 /* Fails if there is no answer within timeout, or if the daemon refuses: that is -EINVAL, with the
  * daemon's cause. The caller owns *reply. */

@@ -6,14 +6,14 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/sample.h"
+#include "compile/bounds.h"
+#include "compile/tools.h"
 #include "engine/gpu.h"
 #include "engine/runner.h"
-#include "net/auth.h"
+#include "io/zmq/auth.h"
+#include "layout/compare.h"
 #include "service/admission.h"
 #include "service/http.h"
-#include "transform/bounds.h"
-#include "transform/compare.h"
-#include "transform/tools.h"
 
 #define SAMPLE_BYTES (8 * MIB)
 #define LARGEST_RANDOM_RECORD (64 * MIB)
@@ -23,7 +23,7 @@ static int check_settings(const struct settings *settings, struct error *error)
 {
 	int rc = auth_check_keys(&settings->input.socket, error);
 	if (rc == 0)
-		rc = auth_check_keys(&settings->output.socket, error);
+		rc = auth_check_keys(&settings->outputs[0].socket, error);
 	if (rc == 0 && settings->metrics_listen.value != NULL)
 		rc = http_check_address(&settings->metrics_listen, error);
 	if (rc == 0)

@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/settings_value.h"
 #include "base/text.h"
 #include "build_config.h"
 #include "cli/help.h"
+#include "settings/settings_value.h"
 
 #define USUAL_SETTINGS "structpipe.conf" /* As init names them. */
 

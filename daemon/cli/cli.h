@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 #define CLI_MAX_OPTIONS 16
 

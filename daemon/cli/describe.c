@@ -1,4 +1,4 @@
-#include "transform/describe.h"
+#include "compile/describe.h"
 #include "base/json.h"
 #include "cli/commands.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/probe.h"
-#include "net/fit.h"
+#include "io/zmq/fit.h"
 #include "proto/producer.h"
 
 int feed_init(struct feed *feed, const struct cli *cli, const struct peer *peer,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/peer.h"
-#include "transform/layout.h"
+#include "layout/layout.h"
 
 /* It starts zeroed. */
 struct feed {

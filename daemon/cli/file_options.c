@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/settings_value.h"
+#include "settings/settings_value.h"
 
 static int parse_format(const struct cli *cli, const char *option, bool for_output,
 			enum format *format, struct error *error)

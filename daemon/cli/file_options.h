@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "files/format.h"
+#include "io/file/format.h"
 
 /* clang-format off */
 #define READ_OPTIONS                                                                               \

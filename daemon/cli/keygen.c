@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "cli/commands.h"
-#include "net/keys.h"
+#include "io/zmq/keys.h"
 
 static int write_key(const char *path, mode_t mode, struct key key, struct error *error)
 {

@@ -9,8 +9,8 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/settings_value.h"
 #include "cli/ask.h"
+#include "settings/settings_value.h"
 
 #define ASK_TIMEOUT (2 * NS_PER_S)
 

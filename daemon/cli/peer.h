@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "net/keys.h"
+#include "io/zmq/keys.h"
 #include "proto/structpipe.h"
 
 /* clang-format off */

@@ -8,12 +8,12 @@
 #include "cli/commands.h"
 #include "cli/file_options.h"
 #include "cli/peer.h"
-#include "files/recorder.h"
-#include "net/senders.h"
+#include "compile/transform.h"
+#include "io/file/recorder.h"
+#include "io/zmq/senders.h"
+#include "layout/fingerprint.h"
 #include "proto/consumer.h"
 #include "proto/port.h"
-#include "transform/fingerprint.h"
-#include "transform/transform.h"
 
 #define QUEUE 64   /* Messages. */
 #define POLL_MS 50 /* A signal may go to one of libzmq's threads, and so not end the wait. */
@@ -84,7 +84,7 @@ static int check_daemon(struct receiver *receiver, const struct cli *cli, struct
 {
 	const struct layout *layout = receiver->transform->out_layout;
 	receiver->senders = senders_create(layout);
-	char *text = peer_ask_announcement(cli, "output", &cli->settings.output.socket);
+	char *text = peer_ask_announcement(cli, "output", &cli->settings.outputs[0].socket);
 	if (text == NULL)
 		return 0;
 	struct announcement ours;
@@ -113,10 +113,10 @@ static int open_receiver(struct receiver *receiver, const struct cli *cli, struc
 	if (rc == 0)
 		rc = file_options_write(cli, &format, error);
 	if (rc == 0)
-		rc = peer_init(&receiver->peer, cli, &cli->settings.output.socket, error);
+		rc = peer_init(&receiver->peer, cli, &cli->settings.outputs[0].socket, error);
 	if (rc == 0 && transform_load(&cli->settings.transform, &receiver->transform, error) != 0)
 		rc = -EINVAL;
-	if (rc == 0 && cli->settings.output.socket.check_layout)
+	if (rc == 0 && cli->settings.outputs[0].socket.check_layout)
 		rc = check_daemon(receiver, cli, error);
 	if (rc == 0)
 		rc = recorder_open(cli->argument_count > 0 ? cli->arguments[0] : "-",

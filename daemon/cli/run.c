@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/file_options.h"
 #include "cli/progress.h"
-#include "files/conveyor.h"
-#include "files/sink.h"
+#include "io/file/conveyor.h"
+#include "io/file/sink.h"
 
 /* Starting CUDA takes about a second, which the GPU has to win back. */
 #define WORTH_GPU_SECONDS 2.0

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "files/reader.h"
-#include "transform/describe.h"
+#include "io/file/reader.h"
+#include "layout/record.h"
 
 static int read_records(const struct cli *cli, const char *path, const struct layout *layout,
 			struct sample *sample, struct error *error)

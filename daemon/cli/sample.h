@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/file_options.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
 
 /* What a command that takes a sample declares. */
 #define SAMPLE_OPTIONS {"input", "FILE", "take records from this file, not at random"}, READ_OPTIONS

@@ -10,11 +10,11 @@
 #include "cli/file_options.h"
 #include "cli/peer.h"
 #include "cli/progress.h"
-#include "files/reader.h"
-#include "files/recorder.h"
-#include "files/sink.h"
-#include "transform/fingerprint.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
+#include "io/file/reader.h"
+#include "io/file/recorder.h"
+#include "io/file/sink.h"
+#include "layout/fingerprint.h"
 
 #define MESSAGE_BYTES MIB
 /* What a router is handed at once; the client cuts it into requests and overlaps them. */

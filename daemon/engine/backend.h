@@ -6,8 +6,8 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "base/settings.h"
 #include "engine/batch.h"
+#include "settings/settings.h"
 
 struct backend;
 

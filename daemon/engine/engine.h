@@ -8,11 +8,11 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "compile/transform.h"
 #include "engine/batch.h"
 #include "engine/job.h"
 #include "engine/verifier.h"
-#include "transform/transform.h"
+#include "settings/settings.h"
 
 struct engine;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/settings.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
+#include "settings/settings.h"
 
 struct gpu_info {
 	struct device_list devices; /* With "all" spelled out. */

@@ -1,11 +1,12 @@
-engine_sources = files('batch.c', 'cpu.c', 'engine.c', 'params_slot.c', 'pool.c', 'runner.c',
-  'verifier.c', 'version.c')
+engine_sources = files('batch.c', 'cpu/cpu.c', 'engine.c', 'params_slot.c', 'pool.c',
+  'runner.c', 'verifier.c', 'version.c')
 engine_deps = [base, proto, transform]
 if have_cuda
-  engine_sources += files('cuda.c', 'cuda_batch.c', 'cuda_buffer.c', 'cuda_gpu.c', 'cuda_kernel.c')
+  engine_sources += files('cuda/cuda.c', 'cuda/cuda_batch.c', 'cuda/cuda_buffer.c',
+    'cuda/cuda_gpu.c', 'cuda/cuda_kernel.c')
   engine_deps += cudart
 else
-  engine_sources += files('cuda_absent.c')
+  engine_sources += files('cuda/cuda_absent.c')
 endif
 
 engine = declare_dependency(

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/params_slot.h"
-#include "transform/compare.h"
+#include "layout/compare.h"
 
 #define SAMPLE_RECORDS 64
 #define SAMPLE_BYTES (256 * KIB)

@@ -6,7 +6,7 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
 
 struct backend;
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "transform/command.h"
+#include "compile/command.h"
 
 /* Whatever would touch a live daemon's sockets and files, or change what a message is. */
 static const char *const isolation[] = {

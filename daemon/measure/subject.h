@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 struct endpoints {
 	char *addresses[SETTINGS_MAX_ENDPOINTS + 1]; /* Ends with NULL. */

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/gpu.h"
+#include "layout/compare.h"
 #include "measure/stages.h"
-#include "transform/compare.h"
 
 void survey_compare(struct survey *survey, const void *expected, const void *results, size_t count)
 {

@@ -4,10 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/settings.h"
 #include "engine/runner.h"
 #include "measure/load.h"
 #include "measure/workload.h"
+#include "settings/settings.h"
 
 enum figure {
 	FIGURE_SOCKETS,

@@ -23,7 +23,7 @@ size_t survey_inputs(const struct settings *settings)
 static size_t output_count(const struct settings *settings)
 {
 	bool router = settings->input.socket.kind == SOCKET_ROUTER;
-	return endpoint_count(router ? &settings->input.socket : &settings->output.socket);
+	return endpoint_count(router ? &settings->input.socket : &settings->outputs[0].socket);
 }
 
 static struct load plan_load(const struct survey *survey)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
 
 #define WORKLOAD_BYTES (128 * MIB)
 

@@ -8,9 +8,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "compile/describe.h"
+#include "layout/fingerprint.h"
 #include "service/landing.h"
-#include "transform/describe.h"
-#include "transform/fingerprint.h"
 
 /* One message's admission. Each step sets the reason that goes with its failure. */
 struct attempt {
@@ -56,11 +56,11 @@ static void announce(struct admission *admission, const struct settings *setting
 		texts->input = announcement_write(transform->in_layout, input->payload_frame,
 						  input->max_message);
 	}
-	if (settings->output.socket.check_layout)
+	if (settings->outputs[0].socket.check_layout)
 		texts->output = announcement_write(transform->out_layout, input->payload_frame, 0);
 	admission->sockets =
 		json_pack("{so so}", "input", describe_socket(&input->socket, texts->input),
-			  "output", describe_socket(&settings->output.socket, texts->output));
+			  "output", describe_socket(&settings->outputs[0].socket, texts->output));
 }
 
 void admission_init(struct admission *admission, const struct settings *settings)

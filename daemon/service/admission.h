@@ -7,12 +7,12 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/settings.h"
-#include "net/network.h"
-#include "net/senders.h"
+#include "io/zmq/network.h"
+#include "io/zmq/senders.h"
 #include "service/counters.h"
 #include "service/regions.h"
 #include "service/request.h"
+#include "settings/settings.h"
 
 struct admission {
 	const struct input_settings *settings;

@@ -7,8 +7,8 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "base/settings.h"
 #include "service/regions.h"
+#include "settings/settings.h"
 
 struct control;
 

@@ -10,9 +10,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/settings_value.h"
 #include "base/socket_path.h"
 #include "base/text.h"
+#include "settings/settings_value.h"
 
 #define SERVICE_FOLDER "/run/structpipe" /* The units' RuntimeDirectory. */
 #define FOLDER_COUNT 3

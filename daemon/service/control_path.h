@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 /* The path to listen on, with its folder made. The caller frees it. */
 int control_path_for_server(const struct settings *settings, char **path, struct error *error);

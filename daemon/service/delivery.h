@@ -6,8 +6,8 @@
 #include <sys/queue.h>
 
 #include "base/log.h"
-#include "net/network.h"
-#include "net/outlet.h"
+#include "io/zmq/network.h"
+#include "io/zmq/outlet.h"
 #include "service/counters.h"
 #include "service/request.h"
 

@@ -143,7 +143,7 @@ struct drain *drain_start(uv_loop_t *loop, struct pipeline *pipeline,
 			  void (*done)(void *context, bool complete), void *context)
 {
 	uint64_t now = clock_now();
-	uint64_t timeout = MAX(settings->output.drain_timeout, SHORTEST_DRAIN_NS);
+	uint64_t timeout = MAX(settings->outputs[0].drain_timeout, SHORTEST_DRAIN_NS);
 	bool router = settings->input.socket.kind == SOCKET_ROUTER;
 	/* The last fifth is kept for delivering what has been read. */
 	uint64_t reading = timeout - timeout / 5;

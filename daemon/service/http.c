@@ -12,9 +12,9 @@
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/settings_value.h"
 #include "service/listener.h"
 #include "service/metrics.h"
+#include "settings/settings_value.h"
 
 #define MAX_CONNECTIONS 64U
 #define IDLE_SECONDS 10U

@@ -4,8 +4,8 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "base/settings.h"
 #include "service/snapshot.h"
+#include "settings/settings.h"
 
 struct http;
 

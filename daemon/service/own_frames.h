@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "net/message.h"
+#include "io/zmq/message.h"
 #include "proto/wire.h"
 
 /* Positions in the message, or MESSAGE_NO_FRAME, each with what the frame there says. */

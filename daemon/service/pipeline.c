@@ -117,7 +117,7 @@ static void on_job_done(void *context, struct job *job)
 	}
 
 	struct request *last = pipeline->delivery.last;
-	if (pipeline->settings->output.coalesce && last != NULL &&
+	if (pipeline->settings->outputs[0].coalesce && last != NULL &&
 	    request_merge(last, request, pipeline->buffers)) {
 		release(pipeline, request, 0);
 		charge(pipeline, last);
@@ -401,8 +401,8 @@ void pipeline_review(struct pipeline *pipeline)
 		pipeline->warned_in =
 			warn_of_queue(&pipeline->network.input, settings->input.socket.queue,
 				      pipeline->largest_in);
-	if (!pipeline->warned_out && settings->output.when_full == WHEN_FULL_DROP)
+	if (!pipeline->warned_out && settings->outputs[0].when_full == WHEN_FULL_DROP)
 		pipeline->warned_out =
-			warn_of_queue(&pipeline->network.output, settings->output.socket.queue,
+			warn_of_queue(&pipeline->network.output, settings->outputs[0].socket.queue,
 				      pipeline->largest_out);
 }

@@ -6,12 +6,12 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "base/settings.h"
 #include "engine/engine.h"
-#include "net/buffer.h"
-#include "net/network.h"
+#include "io/zmq/buffer.h"
+#include "io/zmq/network.h"
 #include "service/admission.h"
 #include "service/counters.h"
+#include "settings/settings.h"
 
 struct pipeline;
 

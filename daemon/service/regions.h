@@ -7,9 +7,9 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "base/settings.h"
 #include "engine/engine.h"
 #include "proto/wire.h"
+#include "settings/settings.h"
 
 struct regions;
 struct region;

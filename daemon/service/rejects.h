@@ -6,7 +6,7 @@
 #include <zmq.h>
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 struct rejects;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "net/auth.h"
+#include "io/zmq/auth.h"
 
 struct reloader {
 	struct reloader_config config;
@@ -41,7 +41,7 @@ static int load_transform(struct reloader *reloader, struct transform **transfor
 		rc = check_keys("input", &fresh.input.socket, reloader->input_keys,
 				&reloader->error);
 	if (rc == 0)
-		rc = check_keys("output", &fresh.output.socket, reloader->output_keys,
+		rc = check_keys("output", &fresh.outputs[0].socket, reloader->output_keys,
 				&reloader->error);
 	if (rc == 0)
 		rc = transform_load(&fresh.transform, transform, &reloader->error);
@@ -92,7 +92,8 @@ struct reloader *reloader_create(const struct reloader_config *config)
 	reloader->work.data = reloader;
 	/* Keys that cannot be read stop the daemon when it opens its sockets. */
 	auth_digest_keys(&config->running->input.socket, &reloader->input_keys, &reloader->error);
-	auth_digest_keys(&config->running->output.socket, &reloader->output_keys, &reloader->error);
+	auth_digest_keys(&config->running->outputs[0].socket, &reloader->output_keys,
+			 &reloader->error);
 	return reloader;
 }
 

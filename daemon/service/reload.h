@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <uv.h>
 
-#include "base/settings.h"
 #include "engine/engine.h"
+#include "settings/settings.h"
 
 struct reloader;
 

@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "engine/job.h"
-#include "net/message.h"
+#include "io/zmq/message.h"
 #include "service/own_frames.h"
 #include "service/regions.h"
 

@@ -13,13 +13,13 @@
 #include "base/clock.h"
 #include "base/handle.h"
 #include "base/log.h"
+#include "compile/command.h"
 #include "service/control.h"
 #include "service/drain.h"
 #include "service/http.h"
 #include "service/reload.h"
 #include "service/signals.h"
 #include "service/status.h"
-#include "transform/command.h"
 
 #define TICK_MS 250
 #define HISTORY 4 /* Ticks over which status gives its rates. */
@@ -127,7 +127,7 @@ static void on_drained(void *context, bool complete)
 static void begin_drain(struct service *service)
 {
 	/* The unit's own time-out must not cut a longer drain_timeout short. */
-	uint64_t allowance = service->settings->output.drain_timeout + 10 * NS_PER_S;
+	uint64_t allowance = service->settings->outputs[0].drain_timeout + 10 * NS_PER_S;
 	sd_notifyf(0, "STOPPING=1\nSTATUS=draining\nEXTEND_TIMEOUT_USEC=%" PRIu64,
 		   allowance / NS_PER_US);
 	log_info("draining");

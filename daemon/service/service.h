@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/settings.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
+#include "settings/settings.h"
 
 /* Serves until it is told to stop. Takes the transform. Returns 0 if everything that it read is
  * accounted for and delivered; otherwise error says why not, or why it could not start, with

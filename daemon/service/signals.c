@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "transform/command.h"
+#include "compile/command.h"
 
 static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
 

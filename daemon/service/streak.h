@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "net/message.h"
+#include "io/zmq/message.h"
 
 /* A client that keeps only a few messages in flight stalls when one is held back. That ends the
  * streak, so it happens once in so many at most. */

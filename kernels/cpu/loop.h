@@ -1,5 +1,5 @@
 /* The loop that runs a transform on the CPU. Before it come the transform and its glue, which
- * daemon/transform/glue.h describes. It shares a scope with the user's names, hence the prefixes.
+ * daemon/compile/glue.h describes. It shares a scope with the user's names, hence the prefixes.
  */
 #include "library.h"
 

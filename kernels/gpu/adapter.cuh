@@ -1,4 +1,4 @@
-/* Presents the transform and its glue, which daemon/transform/glue.h describes, to the kernel. */
+/* Presents the transform and its glue, which daemon/compile/glue.h describes, to the kernel. */
 
 /* A record type as something that can be declared and assigned: not const, and not an array. */
 template <class Type>

@@ -1,5 +1,5 @@
-/* C's types for bit-fields in expressions, for the casts of daemon/transform/rewrite_bit_fields.c.
- * Part of prelude.cuh. */
+/* C's types for bit-fields in expressions, for the casts of
+ * daemon/compile/gpu/rewrite_bit_fields.c. Part of prelude.cuh. */
 
 /* With GCC a bit-field of 33 to 63 bits has an integer type of just that width. An enum stands for
  * it, since it converts as an integer does and can still have operators of its own. */

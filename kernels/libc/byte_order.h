@@ -26,7 +26,7 @@
 #define le64toh(x) ((uint64_t)(x))
 #define htole64(x) ((uint64_t)(x))
 
-/* See daemon/transform/headers.c. */
+/* See daemon/compile/headers.c. */
 #ifndef STRUCTPIPE_NOT_YET
 #undef ntohs
 #undef htons

@@ -110,7 +110,7 @@ def test_set_replaces_what_the_file_says(start, folder):
 
 
 def test_the_annotated_file_and_the_docs_have_every_key(folder):
-    table = (ROOT / "daemon/base/settings_keys.c").read_text()
+    table = (ROOT / "daemon/settings/settings_keys.c").read_text()
     keys = set()
     for section, name in re.findall(r"\bKEY\((\w+), (\w+),", table)[1:]:
         keys |= {(s, name) for s in (["input", "output"] if section == "side" else [section])}

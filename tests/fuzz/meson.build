@@ -6,7 +6,7 @@ foreach name, target : {
   'frames': {'uses': proto},
   'npy_header': {'uses': base},
   'npy_records': {'uses': record_files, 'format': 'FORMAT_NPY'},
-  'settings': {'uses': base},
+  'settings': {'uses': settings},
   'tracker': {'uses': proto},
 }
   fuzzers += executable(

@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "files/reader.h"
+#include "compile/transform.h"
 #include "fuzz.h"
-#include "transform/transform.h"
+#include "io/file/reader.h"
 
 enum flag {
 	MIXED = 1,

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/settings.h"
 #include "fuzz.h"
+#include "settings/settings.h"
 
 static void load(const struct settings_source *source)
 {

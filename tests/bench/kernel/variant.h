@@ -1,7 +1,7 @@
 /* The ways to transform an array of records that the benchmark compares. */
 #pragma once
 
-#include "engine/cuda_kernel.h"
+#include "engine/cuda/cuda_kernel.h"
 #include "rig.h"
 
 struct job {

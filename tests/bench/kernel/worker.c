@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/settings.h"
 #include "check.h"
 #include "measure.h"
+#include "settings/settings.h"
 
 /* Compiling takes longer than measuring, so every workload's kernel gets a thread. */
 struct build {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "../transform/fixture.h"
-#include "base/settings_value.h"
+#include "settings/settings_value.h"
 
 #define REFUSED UINT64_MAX
 

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/handle.h"
-#include "net/channel.h"
-#include "net/zmq_util.h"
+#include "io/zmq/channel.h"
+#include "io/zmq/zmq_util.h"
 
 #define PATIENCE_NS (100 * NS_PER_MS)
 #define MESSAGES 8

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "net/fit.h"
+#include "io/zmq/fit.h"
 
 #define HEADING "1 0000000000000000 -1 0\n"
 #define XY "8\nx 0 f 4 1\ny 4 f 4 1\n"

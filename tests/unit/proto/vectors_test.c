@@ -5,8 +5,8 @@
 
 #include "../transform/fixture.h"
 #include "examples/particle.h"
+#include "layout/fingerprint.h"
 #include "proto/wire.h"
-#include "transform/fingerprint.h"
 
 #define MAX_FRAME 128
 

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "compile/cache.h"
+#include "compile/command.h"
 #include "fixture.h"
-#include "transform/cache.h"
-#include "transform/command.h"
 
 FIXTURE_SUITE(cache);
 

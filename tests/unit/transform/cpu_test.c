@@ -5,7 +5,7 @@
 #include "base/guard.h"
 #include "base/memory.h"
 #include "fixture.h"
-#include "transform/describe.h"
+#include "layout/record.h"
 
 FIXTURE_SUITE(cpu);
 

@@ -1,9 +1,10 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/writer.h"
+#include "compile/describe.h"
 #include "fixture.h"
-#include "transform/describe.h"
-#include "transform/writer.h"
+#include "layout/record.h"
 
 FIXTURE_SUITE(describe);
 

@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "transform/command.h"
-#include "transform/nvrtc.h"
+#include "compile/command.h"
+#include "compile/gpu/nvrtc.h"
 
 struct transform_settings fixture_settings;
 struct error fixture_error;

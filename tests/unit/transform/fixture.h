@@ -4,8 +4,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "transform/layout.h"
-#include "transform/transform.h"
+#include "compile/transform.h"
+#include "layout/layout.h"
 
 #define FIXTURE_SUITE(name)                                                                        \
 	TestSuite(name, .init = fixture_init, .fini = fixture_finish, .timeout = 120)

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "fixture.h"
-#include "transform/params.h"
+#include "layout/params.h"
 
 FIXTURE_SUITE(params);
 

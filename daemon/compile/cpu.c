@@ -1,0 +1,166 @@
+#include "compile/cpu.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/guard.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/writer.h"
+#include "compile/glue.h"
+#include "kernels/cpu/library.h"
+
+/* Room to align a record that is too large for the stack. It is the thread's and not the run's,
+ * because the guard may abandon a run at any point. */
+static _Thread_local struct scratch {
+	void *memory;
+	size_t size;
+} scratch;
+static pthread_key_t scratch_key;
+
+static void release_scratch(void *argument)
+{
+	struct scratch *own = argument;
+	if (own->memory != NULL)
+		munmap(own->memory, own->size);
+	*own = (struct scratch){0};
+}
+
+static void create_scratch_key(void)
+{
+	REQUIRE(pthread_key_create(&scratch_key, release_scratch) == 0);
+}
+
+static void *get_scratch(size_t size)
+{
+	if (size > scratch.size) {
+		release_scratch(&scratch);
+		void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+				    -1, 0);
+		if (memory == MAP_FAILED)
+			return NULL;
+		scratch = (struct scratch){memory, size};
+		pthread_setspecific(scratch_key, &scratch);
+	}
+	return scratch.memory;
+}
+
+/* The loader gets a copy of its own, so nothing that happens in the cache can reach running code.
+ * It knows libraries by path, hence a name that other code can never have. */
+static int open_library(struct transform *transform, const char *folder, const struct blob *code,
+			struct error *error)
+{
+	char *path = memory_printf("%s/%s.so", folder, sha256_of(code->data, code->size).hex);
+	int rc = file_create(path, 0700, code->data, code->size, error);
+	if (rc == 0) {
+		transform->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+		if (transform->library == NULL)
+			rc = error_set(error, ENOEXEC,
+				       "cannot load the compiled transform: %s; if that folder is "
+				       "mounted noexec, set transform.cache to another",
+				       dlerror());
+	}
+	free(path);
+	return rc;
+}
+
+static int check_alignment(const char *role, size_t size, size_t align, struct error *error)
+{
+	if (align > TRANSFORM_MAX_ALIGN)
+		return error_set(error, EINVAL,
+				 "%s is aligned to %zu bytes, and the limit is %d; lower the "
+				 "alignment, and keep the size with a padding field",
+				 role, align, TRANSFORM_MAX_ALIGN);
+	if (size % align != 0)
+		return error_set(error, EINVAL,
+				 "%s takes %zu bytes but is aligned to %zu, so it cannot form an "
+				 "array; move the alignment from the typedef to the struct",
+				 role, size, align);
+	return 0;
+}
+
+struct defaults_call {
+	void (*defaults)(void *);
+	void *params;
+	uint64_t timeout;
+	enum guard_result result;
+};
+
+static void *call_defaults(void *argument)
+{
+	struct defaults_call *call = argument;
+	guard_thread_init(call->timeout);
+	call->result = guard_run(call->defaults, call->params);
+	guard_thread_finish();
+	return NULL;
+}
+
+static int make_params(struct transform *transform, void (*defaults)(void *), uint64_t timeout,
+		       struct error *error)
+{
+	size_t room = roundup(transform->params_size, TRANSFORM_MAX_ALIGN);
+	transform->params = aligned_alloc(TRANSFORM_MAX_ALIGN, room);
+	if (transform->params == NULL)
+		return error_set(error, ENOMEM, "no memory for %s of Params", text_size(room).text);
+	memset(transform->params, 0, room);
+	if (defaults == NULL)
+		return 0;
+
+	/* A thread has one guard, and the caller's may be in use. */
+	struct defaults_call call = {defaults, transform->params, timeout, GUARD_OK};
+	pthread_t thread;
+	errno = pthread_create(&thread, NULL, call_defaults, &call);
+	if (errno != 0)
+		return error_errno(error, "cannot start a thread for defaults");
+	pthread_join(thread, NULL);
+	if (call.result != GUARD_OK)
+		return error_set(error, EINVAL, "defaults %s", guard_describe(call.result));
+	return 0;
+}
+
+static int connect_library(struct transform *transform, uint64_t timeout, struct error *error)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, create_scratch_key);
+	struct structpipe_library *library = dlsym(transform->library, "structpipe_library");
+	REQUIRE(library != NULL);
+	library->scratch = get_scratch;
+	transform->run = library->run;
+	transform->compact = library->compact;
+	transform->mend_params = library->mend_params;
+
+	int rc = check_alignment("in", transform->in_size, library->in_align, error);
+	if (rc == 0)
+		rc = check_alignment("out", transform->out_size, library->out_align, error);
+	if (rc == 0)
+		rc = check_alignment("params", transform->params_size, library->params_align,
+				     error);
+	if (rc == 0 && transform->params_size > 0)
+		rc = make_params(transform, library->defaults, timeout, error);
+	if (rc < 0)
+		error_prefix(error, "%s", transform->name);
+	return rc;
+}
+
+int cpu_load(struct transform *transform, const struct compiler *compiler, struct error *error)
+{
+	struct writer writer;
+	FILE *out = writer_open(&writer);
+	glue_write(transform, out);
+	fputs("#include \"cpu/loop.h\"\n", out);
+	char *ending = writer_close(&writer);
+
+	struct blob code = {0};
+	int rc = compiler_build(compiler, COMPILER_RUN, transform->source, ending, &code, error);
+	if (rc == 0)
+		rc = open_library(transform, compiler->cache.work, &code, error);
+	if (rc == 0)
+		rc = connect_library(transform, compiler->settings->timeout, error);
+	free(code.data);
+	free(ending);
+	return rc;
+}

@@ -1,0 +1,98 @@
+/* transform_describe_json: the layouts for other programs. */
+#include "compile/describe.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "layout/dtype.h"
+#include "layout/fingerprint.h"
+
+static json_t *json_size(size_t size)
+{
+	return json_integer((json_int_t)size);
+}
+
+static json_t *describe_enumerators(const struct layout *layout)
+{
+	json_t *values = json_object();
+	for (size_t i = 0; i < layout->enumerator_count; i++) {
+		layout_number value = layout->enumerators[i].value;
+		json_object_set_new(values, layout->enumerators[i].name,
+				    value <= INT64_MAX ? json_integer((json_int_t)value)
+						       : json_real((double)value));
+	}
+	return values;
+}
+
+static void describe_type(json_t *object, const struct layout *layout);
+
+static void describe_fields(json_t *fields, const struct layout_field *parent)
+{
+	for (size_t i = 0; i < parent->type->field_count; i++) {
+		struct layout_field member = layout_member(parent, i);
+		if (member.name == NULL) {
+			describe_fields(fields, &member);
+			continue;
+		}
+		json_t *field = json_pack("{s:o, s:o}", "name", json_text(member.name), "offset",
+					  json_size(member.offset));
+		describe_type(field, member.type);
+		if (member.bit_width != 0) {
+			json_object_set_new(field, "size",
+					    json_size(layout_field_end(&member) - member.offset));
+			json_object_set_new(field, "bit_offset", json_size(member.bit_offset));
+			json_object_set_new(field, "bit_width", json_size(member.bit_width));
+		}
+		json_array_append_new(fields, field);
+	}
+}
+
+static void describe_type(json_t *object, const struct layout *layout)
+{
+	static const char *const kinds[] = {
+		[LAYOUT_BOOL] = "bool",   [LAYOUT_SIGNED] = "int",    [LAYOUT_UNSIGNED] = "uint",
+		[LAYOUT_FLOAT] = "float", [LAYOUT_STRUCT] = "struct", [LAYOUT_UNION] = "union",
+	};
+	const struct layout *base = layout_innermost(layout);
+	char *type = layout_spell(layout);
+	json_object_set_new(object, "type", json_text(type));
+	free(type);
+	json_object_set_new(object, "size", json_size(layout->size));
+	json_object_set_new(object, "kind", json_string(kinds[base->kind]));
+	if (base != layout)
+		json_object_set_new(object, "shape", layout_numpy_shape(layout));
+	if (base->enumerator_count > 0)
+		json_object_set_new(object, "enumerators", describe_enumerators(base));
+	if (layout_is_scalar(base))
+		return;
+	json_t *fields = json_array();
+	struct layout_field whole = layout_whole(base);
+	describe_fields(fields, &whole);
+	json_object_set_new(object, "padding", json_size(layout_padding(layout)));
+	json_object_set_new(object, "fields", fields);
+}
+
+static json_t *describe_record(const struct layout *layout)
+{
+	if (layout == NULL)
+		return json_null();
+	json_t *record = json_object();
+	describe_type(record, layout);
+	if (json_object_get(record, "fields") == NULL) {
+		json_object_set_new(record, "padding", json_size(0));
+		json_object_set_new(record, "fields", json_array());
+	}
+	json_object_set_new(record, "dtype", layout_numpy_dtype(layout));
+	json_object_set_new(record, "fingerprint",
+			    json_sprintf("%016" PRIx64, layout_fingerprint(layout)));
+	return record;
+}
+
+json_t *transform_describe_json(const struct transform *transform)
+{
+	return json_pack("{s:o, s:s, s:o, s:o, s:o}", "name", json_text(transform->name), "form",
+			 transform_form_name(transform->form), "input",
+			 describe_record(transform->in_layout), "output",
+			 describe_record(transform->out_layout), "params",
+			 describe_record(transform->params_layout));
+}

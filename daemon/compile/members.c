@@ -1,0 +1,81 @@
+#include "compile/members.h"
+
+static const char qualifiers[] = "const volatile __const __volatile__ __extension__";
+static const char type_words[] = "void char short int long float double signed unsigned _Bool "
+				 "__int128 __signed __signed__ _Complex";
+
+static const struct token *skip_specifiers(const struct token *token)
+{
+	for (bool has_type = false;;) {
+		token = tokens_skip_attributes(token);
+		struct specifier specifier;
+		if (token_in(token, qualifiers)) {
+			token++;
+		} else if (token_in(token, "_Alignas __typeof__ __typeof typeof")) {
+			has_type |= !token_is(token, "_Alignas");
+			token = token_skip(token + 1);
+		} else if (tokens_read_specifier(token, &specifier)) {
+			has_type = true;
+			token = specifier.end;
+		} else if (token_in(token, type_words) ||
+			   (token->kind == TOKEN_WORD && !has_type)) {
+			has_type = true;
+			token++;
+		} else {
+			return token;
+		}
+	}
+}
+
+static const struct token *skip_what_declares_nothing(const struct token *token)
+{
+	for (;;) {
+		if (token_is(token, "_Static_assert"))
+			token = token_skip(token + 1);
+		else if (token->kind == TOKEN_DIRECTIVE || token_is(token, ";"))
+			token++;
+		else
+			return token;
+	}
+}
+
+bool members_next(const struct token *body, struct member *member)
+{
+	const struct token *close = body + body->span;
+	if (member->end != NULL && token_is(member->end, ",")) {
+		member->declarator = member->end + 1;
+	} else {
+		member->specifiers =
+			skip_what_declares_nothing(member->end != NULL ? member->end : body + 1);
+		if (member->specifiers >= close)
+			return false;
+		member->declarator = member->specifiers_end = skip_specifiers(member->specifiers);
+	}
+
+	member->name = member->width = member->width_end = NULL;
+	const struct token *token = member->declarator;
+	for (; token < close && !token_in(token, ", ;"); token = token_skip(token)) {
+		if (member->width == NULL && token_is(token, ":"))
+			member->width = token + 1;
+		else if (member->width != NULL && member->width_end == NULL &&
+			 tokens_skip_attributes(token) != token)
+			member->width_end = token;
+	}
+	member->end = token;
+	if (member->width != NULL) {
+		if (member->width_end == NULL)
+			member->width_end = token;
+		const struct token *name = tokens_skip_attributes(member->declarator);
+		while (token_is(name, "("))
+			name++;
+		member->name = name->kind == TOKEN_WORD ? name : NULL;
+	}
+	return true;
+}
+
+const struct token *members_body(const struct token *token)
+{
+	struct specifier specifier;
+	return !token_is(token, "enum") && tokens_read_specifier(token, &specifier) ? specifier.body
+										    : NULL;
+}

@@ -1,0 +1,348 @@
+#include "compile/signature.h"
+
+#include <dwarf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "compile/debug_info.h"
+#include "compile/full_width.h"
+#include "compile/purity.h"
+#include "compile/tokens.h"
+
+#define MAX_PARAMETERS 3
+
+#define FORMS                                                                                      \
+	"\n    void transform(const In *in, Out *out, const Params *p)"                            \
+	"\n    bool transform(const In *in, Out *out, const Params *p)"                            \
+	"\n    T element(const In *in, uint32_t i, const Params *p)"                               \
+	"\nwhere the Params argument is optional"
+
+/* The names in the definitions; NULL for those that the file lacks. */
+struct definitions {
+	const struct token *transform, *element, *defaults;
+};
+
+struct function {
+	const struct token *name;
+	Dwarf_Die type;
+	Dwarf_Die parameters[MAX_PARAMETERS]; /* Their types. */
+	size_t parameter_count;
+};
+
+#define refuse(function, error, ...)                                                               \
+	token_blame((function)->name, error_set(error, EINVAL, __VA_ARGS__), error)
+
+/* What a probe variable points to. */
+static void read_probe(struct debug_info *info, const char *probe, Dwarf_Die *type)
+{
+	REQUIRE(debug_info_find(info, probe, type) && debug_info_type(type, type) &&
+		debug_info_resolve(type, type) && debug_info_type(type, type) &&
+		debug_info_resolve(type, type));
+}
+
+static struct function read_function(struct debug_info *info, const char *probe,
+				     const struct token *name)
+{
+	struct function function = {.name = name};
+	read_probe(info, probe, &function.type);
+	Dwarf_Die child;
+	for (int end = dwarf_child(&function.type, &child); end == 0;
+	     end = dwarf_siblingof(&child, &child)) {
+		if (function.parameter_count == MAX_PARAMETERS ||
+		    !debug_info_type(&child, &function.parameters[function.parameter_count++])) {
+			function.parameter_count = 0; /* Too many, or "...": no form has none. */
+			break;
+		}
+	}
+	return function;
+}
+
+/* Whether the text of a parameter has the token, or starts a parenthesis with it. */
+static bool parameter_has(const struct function *function, size_t index, const char *text)
+{
+	const struct token *list = function->name + 1;
+	size_t commas = 0;
+	for (const struct token *token = list + 1; token < list + list->span;
+	     token = token_skip(token)) {
+		commas += token_is(token, ",");
+		if (commas == index && token_is(token_is(token, "(") ? token + 1 : token, text))
+			return true;
+	}
+	return false;
+}
+
+/* The compiler has turned "float in[3]" into a pointer to one float; only the text can tell. */
+static bool was_array(const struct function *function, size_t index)
+{
+	if (parameter_has(function, index, "*"))
+		return false;
+	Dwarf_Die type = function->parameters[index];
+	while (dwarf_tag(&type) != DW_TAG_pointer_type)
+		if (dwarf_tag(&type) == DW_TAG_typedef || !debug_info_type(&type, &type))
+			return false;
+	return true;
+}
+
+static int read_pointer(struct function *function, size_t index, const char *role, bool is_const,
+			struct layout **layout, struct error *error)
+{
+	const char *qualifier = is_const ? "const " : "";
+	Dwarf_Die type;
+	if (!debug_info_resolve(&function->parameters[index], &type) ||
+	    dwarf_tag(&type) != DW_TAG_pointer_type || !debug_info_type(&type, &type))
+		return refuse(
+			function, error,
+			"parameter %zu must point to a type of known size: write %sstruct NAME *%s",
+			index + 1, qualifier, role);
+	if (was_array(function, index))
+		return refuse(function, error,
+			      "%s is written as an array, which C takes for a pointer to its first "
+			      "element; put the array in a struct and write %sstruct NAME *%s",
+			      role, qualifier, role);
+	int rc = debug_info_layout(&type, role, layout, error);
+	if (rc < 0)
+		return rc;
+	if (layout_innermost(*layout)->name == NULL && (*layout)->name == NULL)
+		return refuse(function, error, "the type of %s has no name; define it first", role);
+	/* GCC's debug information loses the const in front of an array's typedef. */
+	bool has_const =
+		debug_info_is_const(&type) || (is_const && (*layout)->kind == LAYOUT_ARRAY &&
+					       parameter_has(function, index, "const"));
+	if (has_const != is_const)
+		return refuse(function, error, "%s is %s: write %s%s *%s", role,
+			      is_const ? "only read" : "written to", qualifier,
+			      (*layout)->name != NULL ? (*layout)->name : "TYPE", role);
+	return 0;
+}
+
+static bool is_base_type(Dwarf_Die *type, int size, bool is_bool)
+{
+	Dwarf_Die resolved;
+	Dwarf_Attribute attribute;
+	Dwarf_Word encoding;
+	if (!debug_info_resolve(type, &resolved) || dwarf_bytesize(&resolved) < size ||
+	    dwarf_formudata(dwarf_attr(&resolved, DW_AT_encoding, &attribute), &encoding) != 0)
+		return false;
+	return is_bool ? encoding == DW_ATE_boolean
+		       : encoding == DW_ATE_signed || encoding == DW_ATE_unsigned;
+}
+
+static bool returns_void(struct function *function, Dwarf_Die *result)
+{
+	Dwarf_Die resolved;
+	return !debug_info_type(&function->type, result) || !debug_info_resolve(result, &resolved);
+}
+
+static int read_record_form(struct transform *transform, struct function *entry,
+			    struct error *error)
+{
+	Dwarf_Die result;
+	if (returns_void(entry, &result))
+		transform->form = TRANSFORM_RECORD;
+	else if (is_base_type(&result, 1, true))
+		transform->form = TRANSFORM_FILTER;
+	else
+		return refuse(entry, error, "transform must return void, or bool for a filter");
+	return read_pointer(entry, 1, "out", false, &transform->out_layout, error);
+}
+
+static int check_output(const struct function *entry, const struct layout *output,
+			const struct layout *result, struct error *error)
+{
+	if (output->field_count != 1 || output->fields[0].type->kind != LAYOUT_ARRAY)
+		return refuse(entry, error, "struct output must hold one array and nothing else");
+	const struct layout_field *array = &output->fields[0];
+	const struct layout *item = layout_innermost(array->type);
+	if (item->name == NULL || layout_check_same(item, result, "", error) < 0)
+		return refuse(entry, error,
+			      "element must return the type that output.%s is made of%s%s",
+			      array->name, item->name != NULL ? ", " : "",
+			      item->name != NULL ? item->name : "");
+	if (layout_padding(item) != 0)
+		return refuse(entry, error,
+			      "the element type %s has padding, which a returned value leaves "
+			      "undefined; fill the gaps with fields, or pack it",
+			      item->name);
+	if (output->size != array->type->size)
+		return refuse(entry, error,
+			      "struct output has padding after %s; drop its alignment, or lengthen "
+			      "the array",
+			      array->name);
+	return 0;
+}
+
+static int read_element_form(struct transform *transform, struct debug_info *info,
+			     struct function *entry, struct error *error)
+{
+	transform->form = TRANSFORM_ELEMENT;
+	Dwarf_Die result;
+	if (returns_void(entry, &result))
+		return refuse(entry, error, "element must return the element's value");
+	if (!is_base_type(&entry->parameters[1], sizeof(uint32_t), false))
+		return refuse(entry, error, "parameter 2 of element is an index: write uint32_t i");
+	Dwarf_Die output;
+	read_probe(info, "structpipe_probe_output", &output);
+	if (dwarf_hasattr(&output, DW_AT_declaration))
+		return refuse(
+			entry, error,
+			"element needs a struct output that holds the array it fills, such as "
+			"struct output { float value[ROWS][COLS]; };");
+
+	struct layout *returned = NULL;
+	int rc = debug_info_layout(&output, "output", &transform->out_layout, error);
+	if (rc == 0)
+		rc = debug_info_layout(&result, "the result of element", &returned, error);
+	if (rc == 0)
+		rc = check_output(entry, transform->out_layout, returned, error);
+	layout_destroy(returned);
+	return rc;
+}
+
+static int check_defaults(const struct layout *params, struct function *defaults,
+			  struct error *error)
+{
+	if (params == NULL)
+		return refuse(defaults, error,
+			      "defaults has nothing to fill: give the transform a third parameter, "
+			      "const Params *p");
+	Dwarf_Die result;
+	struct layout *filled = NULL;
+	bool fits = returns_void(defaults, &result) && defaults->parameter_count == 1 &&
+		    read_pointer(defaults, 0, "params", false, &filled, error) == 0 &&
+		    layout_check_same(params, filled, "", error) == 0;
+	layout_destroy(filled);
+	if (!fits)
+		return refuse(defaults, error, "write void defaults(%s *p)",
+			      params->name != NULL ? params->name : "Params");
+	return 0;
+}
+
+static int read_functions(struct transform *transform, struct debug_info *info,
+			  const struct definitions *defined, struct error *error)
+{
+	if (defined->transform == NULL && defined->element == NULL)
+		return error_set(error, EINVAL, "%s has no entry point; define one of" FORMS,
+				 transform->name);
+	if (defined->transform != NULL && defined->element != NULL)
+		return token_blame(
+			defined->element,
+			error_set(error, EINVAL,
+				  "transform and element are both entry points, and a file has "
+				  "one; rename the other"),
+			error);
+
+	struct function entry =
+		read_function(info, "structpipe_probe_entry",
+			      defined->element != NULL ? defined->element : defined->transform);
+	if (entry.parameter_count < 2)
+		return refuse(&entry, error, "the entry point must be one of" FORMS);
+	int rc = read_pointer(&entry, 0, "in", true, &transform->in_layout, error);
+	if (rc == 0)
+		rc = defined->element != NULL ? read_element_form(transform, info, &entry, error)
+					      : read_record_form(transform, &entry, error);
+	if (rc == 0 && entry.parameter_count == 3)
+		rc = read_pointer(&entry, 2, "params", true, &transform->params_layout, error);
+	if (rc < 0 || defined->defaults == NULL)
+		return rc;
+	struct function defaults =
+		read_function(info, "structpipe_probe_defaults", defined->defaults);
+	return check_defaults(transform->params_layout, &defaults, error);
+}
+
+/* An array whose length is one more than the compiler's enum dialect. */
+#define DIALECT_PROBE                                                                              \
+	"extern struct structpipe_bits { unsigned long wide : 40; unsigned narrow : 1; } "         \
+	"structpipe_bits; enum { structpipe_small, structpipe_large = ~0u }; "                     \
+	"const char (*const structpipe_probe)[1 + "                                                \
+	"%d * _Generic(structpipe_bits.wide + 0, unsigned long: 0, default: 1) + "                 \
+	"%d * _Generic(structpipe_bits.narrow++ + 0, int: 1, default: 0) + "                       \
+	"%d * _Generic(structpipe_small, int: 0, default: 1)] = 0;"
+
+static int read_dialect(struct transform *transform, struct debug_info *info, struct error *error)
+{
+	Dwarf_Die type;
+	struct layout *array = NULL;
+	read_probe(info, "structpipe_probe", &type);
+	int rc = debug_info_layout(&type, "the probe", &array, error);
+	transform->dialect = (unsigned)array->length - 1;
+	layout_destroy(array);
+	return rc;
+}
+
+/* Variables whose types the compiler must describe, and which keep static functions alive. They
+ * have no line marker, so that an unclosed brace is still reported in the user's file. */
+static char *write_probes(const struct definitions *defined)
+{
+#define PROBE(role, function)                                                                      \
+	"__typeof__(" function ") *const structpipe_probe_" role " = " function ";"
+	const char *entry = "";
+	if (defined->element != NULL)
+		entry = PROBE("entry",
+			      "element") "struct output *const structpipe_probe_output = 0;";
+	else if (defined->transform != NULL)
+		entry = PROBE("entry", "transform");
+	return memory_printf("%s%s" DIALECT_PROBE "\n", entry,
+			     defined->defaults != NULL ? PROBE("defaults", "defaults") : "",
+			     DIALECT_WIDE_BIT_FIELDS_WRAP, DIALECT_POSTFIX_PROMOTES,
+			     DIALECT_ENUMERATORS_SHARE_A_TYPE);
+#undef PROBE
+}
+
+/* These come from another library on each back end. The rest of <math.h> has one right result. */
+static bool calls_approximation(const struct token *token)
+{
+	static const char names[] =
+		"sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh "
+		"exp exp2 exp10 expm1 log log2 log10 log1p cbrt pow hypot erf "
+		"erfc tgamma lgamma sincos";
+	for (; token->kind != TOKEN_END; token++) {
+		struct token wider = *token;
+		wider.length -= token->text[token->length - 1] == 'f';
+		if (token_in(token, names) || token_in(&wider, names))
+			return true;
+	}
+	return false;
+}
+
+int signature_read(struct transform *transform, const struct compiler *compiler,
+		   struct error *error)
+{
+	struct token *tokens = tokens_split(transform->source);
+	struct definitions defined = {
+		.transform = tokens_find_function(tokens, "transform"),
+		.element = tokens_find_function(tokens, "element"),
+		.defaults = tokens_find_function(tokens, "defaults"),
+	};
+	char *probes = write_probes(&defined);
+	struct blob library = {0};
+	struct debug_info info;
+	int rc = compiler_build(compiler, COMPILER_PROBE, transform->source, probes, &library,
+				error);
+	if (rc == 0)
+		rc = debug_info_open(&info, &library, error);
+	if (rc == 0) {
+		rc = read_functions(transform, &info, &defined, error);
+		if (rc == 0)
+			rc = purity_check(&info, tokens, error);
+		if (rc == 0)
+			rc = read_dialect(transform, &info, error);
+		debug_info_close(&info);
+	}
+	if (rc == 0)
+		rc = full_width_locate(transform, compiler, tokens, error);
+	if (rc == 0) {
+		transform->in_size = transform->in_layout->size;
+		transform->out_size = transform->out_layout->size;
+		if (transform->params_layout != NULL)
+			transform->params_size = transform->params_layout->size;
+		transform->in_bools = layout_count_bools(transform->in_layout);
+		transform->is_exact = transform->math == MATH_EXACT && !calls_approximation(tokens);
+		transform->has_defaults = defined.defaults != NULL;
+	}
+	free(library.data);
+	free(probes);
+	tokens_destroy(tokens);
+	return rc;
+}

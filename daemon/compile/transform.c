@@ -1,0 +1,171 @@
+#include "compile/transform.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "compile/compiler.h"
+#include "compile/cpu.h"
+#include "compile/signature.h"
+#include "layout/layout.h"
+#include "layout/params.h"
+
+#define MAX_EXPLAINED (16 * MIB)
+
+const char *transform_form_name(enum transform_form form)
+{
+	static const char *const names[] = {
+		[TRANSFORM_RECORD] = "record",
+		[TRANSFORM_FILTER] = "filter",
+		[TRANSFORM_ELEMENT] = "element",
+	};
+	return names[form];
+}
+
+/* Compilers report these two accidents of saving and pasting as a heap of other errors. */
+static void explain_encoding(const char *path, struct error *error)
+{
+	struct blob file;
+	struct error ignored;
+	struct stat status;
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    file_read(path, MAX_EXPLAINED, &file, &ignored) != 0)
+		return;
+	const char *space = strstr(file.data, "\xc2\xa0");
+	if (memchr(file.data, '\0', file.size) != NULL) {
+		error_format(error, "%s is UTF-16 or binary; save it as UTF-8", path);
+	} else if (space != NULL) {
+		int line = 1;
+		for (const char *at = file.data; at < space; at++)
+			line += *at == '\n';
+		error_prefix(error,
+			     "%s:%d has a no-break space, which C allows only in comments "
+			     "and strings",
+			     path, line);
+	}
+	free(file.data);
+}
+
+static int build(struct transform *transform, const struct transform_settings *settings,
+		 struct error *error)
+{
+	struct compiler compiler;
+	int rc = compiler_open(&compiler, settings, error);
+	if (rc < 0)
+		return rc;
+	rc = compiler_preprocess(&compiler, &transform->source, error);
+	if (rc == 0)
+		rc = signature_read(transform, &compiler, error);
+	if (rc == 0)
+		rc = cpu_load(transform, &compiler, error);
+	compiler_close(&compiler);
+	if (rc < 0 && settings->file.value != NULL)
+		explain_encoding(settings->file.value, error);
+	for (size_t i = 0; i < settings->param_count && rc == 0; i++)
+		rc = params_apply(transform->params_layout, transform->params, &settings->params[i],
+				  error);
+	if (rc == 0 && transform->mend_params != NULL)
+		transform->mend_params(transform->params);
+	return rc;
+}
+
+int transform_load(const struct transform_settings *settings, struct transform **transform,
+		   struct error *error)
+{
+	struct transform *fresh = memory_alloc(1, sizeof(*fresh));
+	fresh->name = memory_strdup(settings->file.value != NULL ? settings->file.value
+								 : settings->name.value);
+	fresh->math = settings->math;
+	if (settings->cache.value != NULL)
+		fresh->cache_folder = memory_strdup(settings->cache.value);
+
+	int rc = build(fresh, settings, error);
+	if (rc < 0) {
+		transform_destroy(fresh);
+		fresh = NULL;
+	}
+	*transform = fresh;
+	return rc;
+}
+
+void transform_destroy(struct transform *transform)
+{
+	if (transform == NULL)
+		return;
+	if (transform->library != NULL)
+		dlclose(transform->library);
+	layout_destroy(transform->in_layout);
+	layout_destroy(transform->out_layout);
+	layout_destroy(transform->params_layout);
+	free(transform->params);
+	free(transform->cache_folder);
+	free(transform->source);
+	free(transform->name);
+	free(transform);
+}
+
+int transform_check_compatible(const struct transform *running, const struct transform *fresh,
+			       struct error *error)
+{
+	if (running->form != fresh->form)
+		return error_set(
+			error, EINVAL, "the transform changed from the %s form to the %s form",
+			transform_form_name(running->form), transform_form_name(fresh->form));
+	if ((running->params_layout == NULL) != (fresh->params_layout == NULL))
+		return error_set(error, EINVAL, "the transform %s its Params argument",
+				 fresh->params_layout == NULL ? "lost" : "gained");
+	int rc = layout_check_same(running->in_layout, fresh->in_layout, "in", error);
+	if (rc == 0)
+		rc = layout_check_same(running->out_layout, fresh->out_layout, "out", error);
+	if (rc == 0 && running->params_layout != NULL)
+		rc = layout_check_same(running->params_layout, fresh->params_layout, "params",
+				       error);
+	if (rc < 0)
+		error_prefix(error, "the layouts differ");
+	return rc;
+}
+
+/* The field that has bytes on both sides of offset, or NULL. An array is one field, and so is a
+ * union unless every member agrees; a nested struct has the boundaries of its own fields. */
+static const struct layout_field *find_cut_field(const struct layout *layout, size_t offset)
+{
+	for (size_t i = 0; i < layout->field_count; i++) {
+		const struct layout_field *field = &layout->fields[i];
+		if (offset <= field->offset || offset >= layout_field_end(field))
+			continue;
+		if (field->type->field_count == 0)
+			return field;
+		const struct layout_field *inner =
+			find_cut_field(field->type, offset - field->offset);
+		if (inner != NULL)
+			return inner;
+	}
+	return NULL;
+}
+
+int transform_check_params_prefix(const struct transform *transform, size_t size,
+				  struct error *error)
+{
+	if (size == 0 || size == transform->params_size)
+		return 0;
+	if (transform->params_layout == NULL)
+		return error_set(error, EINVAL,
+				 "%zu bytes of parameters, but the transform has no Params", size);
+	if (size > transform->params_size)
+		return error_set(error, EINVAL, "%zu bytes of parameters, but Params has only %zu",
+				 size, transform->params_size);
+	if (transform->params_layout->field_count == 0)
+		return error_set(error, EINVAL,
+				 "%zu bytes of parameters, but Params is one value of %zu bytes",
+				 size, transform->params_size);
+	const struct layout_field *cut = find_cut_field(transform->params_layout, size);
+	if (cut != NULL)
+		return error_set(error, EINVAL,
+				 "%zu bytes of parameters end inside the field %s, not on a field "
+				 "boundary",
+				 size, cut->name);
+	return 0;
+}

@@ -1,0 +1,397 @@
+/* The CUDA back end: decides where and when each batch's steps run.
+ *
+ * A large batch is copied in by workers; the last of them queues it on a stream, sleeps until the
+ * GPU is done and starts the copy out. For a small batch those wake-ups would cost more than the
+ * work, so the loop copies it, launches it on pinned memory and polls for the end. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/cores.h"
+#include "base/handle.h"
+#include "base/memory.h"
+#include "engine/backend.h"
+#include "engine/cuda/cuda_batch.h"
+#include "engine/cuda/cuda_check.h"
+#include "engine/gpu.h"
+#include "engine/pool.h"
+
+#define BUFFERS_PER_STREAM 3 /* One filling, one on the GPU, one emptying. */
+#define SMALL_BATCH_BYTES (128 * KIB)
+#define POLL_NS (200 * NS_PER_US) /* Then a worker takes over the wait. */
+#define COPY_PART_BYTES (512 * KIB)
+#define MAX_AUTO_THREADS 8
+#define MAX_DIRECT_SLICES 32
+#define TICKS_PER_TIMEOUT 4
+
+struct stream {
+	cudaStream_t handle;
+	pthread_mutex_t lock; /* Keeps one batch's operations together. */
+};
+
+struct device {
+	int id;
+	struct stream *streams;
+	atomic_uint turn;
+	atomic_uint stalled_ticks; /* Since a wait for it last ended. */
+};
+
+enum waiter {
+	WAITER_NONE,
+	WAITER_ASLEEP,
+	WAITER_ABANDONED
+};
+
+struct trip {
+	struct cuda_batch cuda;
+	struct device *device;
+	struct work work;
+	cudaStream_t stream; /* Of the last launch. */
+	bool polled;         /* Loop thread only. */
+	uint64_t launched_at;
+	atomic_int waiter;
+};
+
+struct cuda_backend {
+	struct backend backend;
+	struct backend_config config;
+	struct device devices[SETTINGS_MAX_DEVICES];
+	size_t device_count, stream_count;
+	struct trip *trips;
+	size_t trip_count;
+	struct pool *pool;
+	size_t copy_threads;
+	uv_idle_t *poller;
+	uv_timer_t *watchdog;
+	atomic_bool failed;
+};
+
+struct program {
+	struct cuda_kernel *kernels[SETTINGS_MAX_DEVICES];
+};
+
+static struct cuda_backend *cuda_of(struct backend *backend)
+{
+	return CONTAINER_OF(backend, struct cuda_backend, backend);
+}
+
+static struct trip *trip_of(struct work *work)
+{
+	return CONTAINER_OF(work, struct trip, work);
+}
+
+static void complete(struct trip *trip)
+{
+	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
+	cuda->config.complete(cuda->config.context, &trip->cuda.batch);
+}
+
+static void fail(struct trip *trip, const char *cause)
+{
+	if (!atomic_exchange(&cuda_of(trip->cuda.batch.backend)->failed, true))
+		log_error("GPU %d failed: %s", trip->device->id, cause);
+	trip->cuda.batch.gpu_fault = true;
+	complete(trip);
+}
+
+/* Streams take turns, so that one batch's upload overlaps the last one's kernel and download. */
+static bool launch(struct trip *trip, bool small)
+{
+	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
+	struct device *device = trip->device;
+	const struct program *program = trip->cuda.batch.version->program;
+	struct stream *stream = &device->streams[device->turn++ % cuda->stream_count];
+	bool mapped = small || cuda->config.settings->transfer == TRANSFER_MAPPED;
+
+	trip->stream = stream->handle;
+	pthread_mutex_lock(&stream->lock);
+	cudaError_t status = cudaSetDevice(device->id);
+	if (status == cudaSuccess)
+		status = cuda_batch_enqueue(&trip->cuda, program->kernels[device - cuda->devices],
+					    stream->handle, mapped, small);
+	pthread_mutex_unlock(&stream->lock);
+	if (status != cudaSuccess)
+		fail(trip, cudaGetErrorString(status));
+	return status == cudaSuccess;
+}
+
+static void hand_to_workers(struct trip *trip, size_t bytes,
+			    void (*run)(struct work *, size_t, size_t), void (*done)(struct work *))
+{
+	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
+	size_t parts = bytes / COPY_PART_BYTES;
+	trip->work.parts = MAX(1, MIN(parts, cuda->copy_threads));
+	trip->work.run = run;
+	trip->work.done = done;
+	pool_submit(cuda->pool, &trip->work);
+}
+
+static void copy_out(struct work *work, size_t part, size_t worker UNUSED)
+{
+	cuda_batch_copy_out(&trip_of(work)->cuda, part, work->parts);
+}
+
+static void on_copied_out(struct work *work)
+{
+	complete(trip_of(work));
+}
+
+static void wait_for_gpu(struct work *work)
+{
+	struct trip *trip = trip_of(work);
+	trip->waiter = WAITER_ASLEEP;
+	cudaError_t status = cudaSetDevice(trip->device->id);
+	if (status == cudaSuccess)
+		status = cuda_batch_wait(&trip->cuda, trip->stream);
+	if (atomic_exchange(&trip->waiter, WAITER_NONE) == WAITER_ABANDONED)
+		return;
+	trip->device->stalled_ticks = 0;
+	if (status != cudaSuccess)
+		fail(trip, cudaGetErrorString(status));
+	else
+		hand_to_workers(trip, batch_staged_out(&trip->cuda.batch), copy_out, on_copied_out);
+}
+
+static void copy_in(struct work *work, size_t part, size_t worker UNUSED)
+{
+	cuda_batch_copy_in(&trip_of(work)->cuda, part, work->parts);
+}
+
+static void on_copied_in(struct work *work)
+{
+	if (launch(trip_of(work), false))
+		wait_for_gpu(work);
+}
+
+static void copy_nothing(struct work *work UNUSED, size_t part UNUSED, size_t worker UNUSED)
+{
+}
+
+static void poll_trip(struct trip *trip)
+{
+	cudaError_t status = cudaEventQuery(trip->cuda.polled_done);
+	uint64_t elapsed = clock_now() - trip->launched_at;
+	if (status == cudaErrorNotReady && elapsed < POLL_NS)
+		return;
+	trip->polled = false;
+	trip->cuda.batch.stage_ns[STAGE_COMPUTE] += MIN(elapsed, POLL_NS);
+	if (status == cudaErrorNotReady) {
+		hand_to_workers(trip, 0, copy_nothing, wait_for_gpu);
+	} else if (status != cudaSuccess) {
+		fail(trip, cudaGetErrorString(status));
+	} else {
+		cuda_batch_copy_out(&trip->cuda, 0, 1);
+		complete(trip);
+	}
+}
+
+static void on_poll(uv_idle_t *poller)
+{
+	struct cuda_backend *cuda = poller->data;
+	bool any = false;
+	for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count; trip++) {
+		if (trip->polled)
+			poll_trip(trip);
+		any |= trip->polled;
+	}
+	if (!any)
+		uv_idle_stop(poller);
+}
+
+static void cuda_submit(struct backend *self, struct batch *batch)
+{
+	struct trip *trip = CONTAINER_OF(batch, struct trip, cuda.batch);
+	const struct transform *transform = batch->version->transform;
+	size_t bytes = batch->records * MAX(transform->in_size, transform->out_size) +
+		       batch->param_runs * transform->params_size;
+	if (batch->route != ROUTE_STAGED || bytes > SMALL_BATCH_BYTES) {
+		hand_to_workers(trip, batch_staged_in(batch), copy_in, on_copied_in);
+		return;
+	}
+	cuda_batch_copy_in(&trip->cuda, 0, 1);
+	trip->launched_at = clock_now();
+	trip->polled = launch(trip, true);
+	uv_idle_start(cuda_of(self)->poller, on_poll);
+}
+
+/* A kernel cannot be stopped, so the threads that wait for a hung one are left behind. */
+static void watch_device(struct cuda_backend *cuda, struct device *device)
+{
+	bool hung = device->stalled_ticks >= TICKS_PER_TIMEOUT;
+	bool awaited = false;
+	for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count; trip++) {
+		int asleep = WAITER_ASLEEP;
+		if (trip->device != device || trip->waiter != asleep)
+			continue;
+		awaited = true;
+		if (hung &&
+		    atomic_compare_exchange_strong(&trip->waiter, &asleep, WAITER_ABANDONED))
+			fail(trip, "no batch finished within transform.timeout");
+	}
+	if (awaited)
+		device->stalled_ticks++;
+	else
+		device->stalled_ticks = 0;
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+	struct cuda_backend *cuda = timer->data;
+	for (size_t i = 0; i < cuda->device_count; i++)
+		watch_device(cuda, &cuda->devices[i]);
+}
+
+static void cuda_unload(struct backend *self, void *loaded)
+{
+	struct program *program = loaded;
+	for (size_t i = 0; i < cuda_of(self)->device_count; i++) {
+		cuda_release(cudaSetDevice(cuda_of(self)->devices[i].id));
+		cuda_kernel_destroy(program->kernels[i]);
+	}
+	free(program);
+}
+
+static int cuda_load(struct backend *self, const struct transform *transform, void **loaded,
+		     struct error *error)
+{
+	struct cuda_backend *cuda = cuda_of(self);
+	struct program *program = memory_alloc(1, sizeof(*program));
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < cuda->device_count; i++)
+		rc = cuda_kernel_load(transform, cuda->devices[i].id, &program->kernels[i], error);
+	if (rc == 0)
+		*loaded = program;
+	else
+		cuda_unload(self, program);
+	return rc;
+}
+
+static int cuda_pin(struct backend *self, void *memory, size_t size, struct error *error)
+{
+	cudaError_t status = cudaSetDevice(cuda_of(self)->devices[0].id);
+	if (status == cudaSuccess)
+		status = cuda_buffer_pin(memory, size);
+	return cuda_check(status, "pin memory", error);
+}
+
+static void cuda_unpin(struct backend *self, void *memory)
+{
+	if (cuda_of(self)->failed)
+		return;
+	cuda_release(cudaSetDevice(cuda_of(self)->devices[0].id));
+	cuda_release(cudaHostUnregister(memory));
+}
+
+static void cuda_destroy(struct backend *self)
+{
+	struct cuda_backend *cuda = cuda_of(self);
+	handle_close(cuda->poller);
+	handle_close(cuda->watchdog);
+	if (cuda->failed)
+		return; /* Any CUDA call might hang, and abandoned threads still point here. */
+	pool_destroy(cuda->pool);
+	for (size_t i = 0; i < cuda->trip_count; i++)
+		cuda_batch_finish(&cuda->trips[i].cuda);
+	for (size_t i = 0; i < cuda->device_count; i++) {
+		struct stream *streams = cuda->devices[i].streams;
+		for (size_t k = 0; streams && k < cuda->stream_count && streams[k].handle; k++)
+			cuda_release(cudaStreamDestroy(streams[k].handle));
+		free(streams);
+	}
+	free(cuda->trips);
+	free(cuda);
+}
+
+static const struct backend_ops cuda_ops = {
+	.name = "cuda",
+	.load = cuda_load,
+	.unload = cuda_unload,
+	.pin = cuda_pin,
+	.unpin = cuda_unpin,
+	.submit = cuda_submit,
+	.destroy = cuda_destroy,
+};
+
+static cudaError_t allocate(struct cuda_backend *cuda)
+{
+	const size_t devices = cuda->device_count;
+	REQUIRE(devices > 0);
+	for (struct device *device = cuda->devices; device < cuda->devices + cuda->device_count;
+	     device++) {
+		CUDA_TRY(cudaSetDevice(device->id));
+		device->streams = memory_alloc(cuda->stream_count, sizeof(*device->streams));
+		for (size_t i = 0; i < cuda->stream_count; i++) {
+			pthread_mutex_init(&device->streams[i].lock, NULL);
+			CUDA_TRY(cudaStreamCreateWithFlags(&device->streams[i].handle,
+							   cudaStreamNonBlocking));
+		}
+	}
+	for (size_t i = 0; i < cuda->trip_count; i++) {
+		struct cuda_batch *batch = &cuda->trips[i].cuda;
+		cuda->trips[i].device = &cuda->devices[i % devices];
+		CUDA_TRY(cudaSetDevice(cuda->trips[i].device->id));
+		CUDA_TRY(cuda_batch_init(batch, &cuda->config, cuda->backend.max_param_runs));
+		backend_add_batch(&cuda->backend, &batch->batch);
+		cuda->backend.buffer_bytes +=
+			batch->in.size + batch->out.size + batch->keep.size + batch->params.size;
+	}
+	return cudaSuccess;
+}
+
+static void plan(struct cuda_backend *cuda, const struct device_list *devices, const char *name)
+{
+	const struct engine_settings *settings = cuda->config.settings;
+	bool mapped = settings->transfer == TRANSFER_MAPPED;
+	cuda->device_count = devices->count;
+	for (size_t i = 0; i < devices->count; i++)
+		cuda->devices[i].id = devices->ids[i];
+	cuda->stream_count = (size_t)settings->streams;
+	cuda->copy_threads = settings->threads != SETTING_AUTO
+				     ? (size_t)settings->threads
+				     : MIN(howmany(cores_available(), 2), MAX_AUTO_THREADS);
+
+	struct backend *backend = &cuda->backend;
+	size_t runs = settings->batch_size / MAX(cuda->config.transform->params_size, 1);
+	backend->ops = &cuda_ops;
+	backend->lanes = cuda->device_count * cuda->stream_count;
+	backend->max_param_runs = MAX(1, MIN(runs, BATCH_MAX_SLICES));
+	backend->max_direct_slices = mapped ? 1 : MAX_DIRECT_SLICES;
+	backend->stage_width[STAGE_COPY_IN] = cuda->copy_threads;
+	backend->stage_width[STAGE_COPY_OUT] = cuda->copy_threads;
+	/* A stage's time includes its wait for a link or GPU that another stream is using. */
+	backend->stage_width[STAGE_COMPUTE] = backend->lanes;
+	backend->stage_width[STAGE_UPLOAD] = mapped ? 0 : backend->lanes;
+	backend->stage_width[STAGE_DOWNLOAD] = mapped ? 0 : backend->lanes;
+	snprintf(backend->description, sizeof(backend->description),
+		 "%zu x %.128s, %zu stream%s, %s", devices->count, name, cuda->stream_count,
+		 cuda->stream_count == 1 ? "" : "s", mapped ? "mapped" : "copy");
+	STAILQ_INIT(&backend->free_batches);
+	cuda->trip_count = backend->lanes * BUFFERS_PER_STREAM;
+}
+
+int backend_cuda_create(const struct backend_config *config, struct backend **backend,
+			struct error *error)
+{
+	struct gpu_info info;
+	int rc = gpu_find(&config->settings->devices, &info, error);
+	if (rc != 0)
+		return rc;
+
+	struct cuda_backend *cuda = memory_alloc(1, sizeof(*cuda));
+	cuda->config = *config;
+	plan(cuda, &info.devices, info.name);
+	cuda->trips = memory_alloc(cuda->trip_count, sizeof(*cuda->trips));
+	if (cuda_check(allocate(cuda), "allocate the GPU's streams and buffers", error) != 0) {
+		cuda_destroy(&cuda->backend);
+		return -ENODEV;
+	}
+	/* Each batch can have a thread asleep on it, beside those that copy. */
+	cuda->pool = pool_create(cuda->trip_count + cuda->copy_threads, 0);
+	cuda->poller = handle_idle(config->loop, cuda);
+	cuda->watchdog = handle_timer(config->loop, cuda);
+	uint64_t tick = handle_ms(config->timeout / TICKS_PER_TIMEOUT);
+	uv_timer_start(cuda->watchdog, on_watchdog, tick, tick);
+	*backend = &cuda->backend;
+	return 0;
+}

@@ -1,0 +1,25 @@
+/* A transform's kernel on one GPU. The back end and the benchmarks launch it through here. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "compile/transform.h"
+#include "kernels/device/launch.h"
+
+struct cuda_kernel;
+
+/* Compiles and loads the kernel, and uploads the transform's parameters. Blocks, and makes device
+ * the calling thread's current one. */
+int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **loaded,
+		     struct error *error);
+
+/* Blocks while the GPU is busy. */
+void cuda_kernel_destroy(struct cuda_kernel *kernel);
+
+/* Queues the kernel on a stream of the current device. A NULL launch.params stands for the
+ * transform's own parameters. on_host says that the records are in pinned host memory, and changes
+ * only the speed. */
+cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_launch launch,
+			       bool on_host, cudaStream_t stream);

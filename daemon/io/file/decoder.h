@@ -1,0 +1,22 @@
+/* What reader.c needs of each format. */
+#pragma once
+
+#include "io/file/format.h"
+#include "io/file/source.h"
+#include "layout/layout.h"
+
+struct decoder {
+	/* As reader_read. */
+	ssize_t (*read)(struct decoder *self, void *records, size_t capacity, struct error *error);
+	void (*destroy)(struct decoder *self);
+	uint64_t empty_rows; /* Skipped so far. */
+};
+
+/* Each reads as far as the first record. The arguments outlive the decoder, which is set, and is
+ * to be destroyed, even on failure. */
+int decoder_open_csv(struct source *source, const struct layout *layout,
+		     const struct read_options *options, struct decoder **decoder,
+		     struct error *error);
+int decoder_open_npy(struct source *source, const struct layout *layout,
+		     const struct read_options *options, struct decoder **decoder,
+		     struct error *error);

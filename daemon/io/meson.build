@@ -1,0 +1,2 @@
+subdir('file')
+subdir('zmq')

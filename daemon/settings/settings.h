@@ -1,0 +1,178 @@
+/* The settings: defaults, then the file, then --set. docs/settings.md describes every key. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/log.h"
+
+#define SETTINGS_MAX_FILE (4 * MIB)
+#define SETTINGS_MAX_ENDPOINTS 30 /* Each way: a ZeroMQ affinity mask has 64 bits. */
+#define SETTINGS_MAX_DEVICES 16
+#define SETTINGS_MAX_OUTPUTS 16
+#define SETTINGS_MAX_FRAMES 64 /* In one message. */
+
+#define SETTING_AUTO (-1)
+#define SETTING_AUTO_DURATION UINT64_MAX
+#define SETTING_LAST_FRAME (-1)
+#define SETTING_NO_FRAME (-1)
+
+/* A text value. Paths have been resolved against the settings file's folder. */
+struct setting_text {
+	char *value;  /* NULL when not set. */
+	char *origin; /* For errors: "FILE:LINE", "--set KEY" or "default". */
+};
+
+struct setting_list {
+	struct setting_text *items;
+	size_t count;
+};
+
+/* One line of [params]. Only the transform can tell whether it is valid. */
+struct param_setting {
+	char *name;
+	char *value;
+	char *origin;
+	char *folder; /* Where a relative @path starts; NULL for the working directory. */
+};
+
+enum socket_kind {
+	SOCKET_PULL,
+	SOCKET_SUB,
+	SOCKET_ROUTER,
+	SOCKET_PUB,
+	SOCKET_PUSH
+};
+enum when_full {
+	WHEN_FULL_BLOCK,
+	WHEN_FULL_DROP
+};
+enum math_mode {
+	MATH_EXACT,
+	MATH_FAST
+};
+enum backend_choice {
+	BACKEND_AUTO,
+	BACKEND_CUDA,
+	BACKEND_CPU
+};
+enum transfer_mode {
+	TRANSFER_COPY,
+	TRANSFER_MAPPED
+};
+
+/* What [input] and [output] have in common. */
+struct socket_settings {
+	enum socket_kind kind;
+	struct setting_list bind, connect;
+	int queue;
+	int io_threads; /* Or SETTING_AUTO. */
+	bool check_layout;
+	struct setting_text secret_key;
+	struct setting_list allowed_keys;
+};
+
+struct input_settings {
+	struct socket_settings socket;
+	struct setting_list subscribe;
+	size_t max_message;
+	size_t client_buffer;
+	size_t pinned_buffer;
+	uint64_t heartbeat; /* 0 for none. */
+	int payload_frame;  /* Or SETTING_LAST_FRAME. */
+	int params_frame;   /* Or SETTING_NO_FRAME. */
+};
+
+/* Which records an output takes. */
+enum output_source {
+	SOURCE_RESULTS,
+	SOURCE_INPUT,
+	SOURCE_COUNT
+};
+
+struct output_settings {
+	char *name;    /* NAME in [output.NAME]; NULL for [output]. */
+	char *section; /* "output" or "output.NAME", for messages. */
+	enum output_source from;
+	struct setting_text file; /* A pattern for strftime, in place of the socket. */
+	int consumers;
+	struct socket_settings socket;
+	enum when_full when_full;
+	uint64_t drain_timeout;
+	size_t buffer;
+	bool coalesce;
+	bool sequence;
+};
+
+struct transform_settings {
+	struct setting_text name, file; /* Exactly one is set. */
+	struct setting_list define, include;
+	enum math_mode math;
+	uint64_t timeout;
+	struct setting_text compiler; /* A program's name or path. */
+	struct setting_text cache;    /* A folder; not set: the user's or the service's own. */
+	struct param_setting *params;
+	size_t param_count;
+};
+
+struct device_list {
+	int ids[SETTINGS_MAX_DEVICES];
+	size_t count; /* 0 means all. */
+};
+
+struct engine_settings {
+	enum backend_choice backend;
+	struct device_list devices;
+	int streams;
+	enum transfer_mode transfer;
+	int threads; /* Or SETTING_AUTO. */
+	size_t batch_size;
+	uint64_t max_delay; /* Or SETTING_AUTO_DURATION. */
+	size_t buffer;
+	bool verify;
+};
+
+struct shared_memory_settings {
+	int max_regions;
+	size_t max_size;
+};
+
+struct settings {
+	char *file; /* Absolute; NULL without one. */
+	struct input_settings input;
+	struct output_settings outputs[SETTINGS_MAX_OUTPUTS]; /* The first is [output]. */
+	size_t output_count;
+	struct transform_settings transform;
+	struct engine_settings engine;
+	struct shared_memory_settings shared_memory;
+	struct setting_text metrics_listen;
+	struct setting_text rejects_directory;
+	size_t rejects_max_size;
+	bool control_enabled;
+	struct setting_text control_socket;
+	enum log_level log_level;
+};
+
+/* Where settings come from; a reload reads the same source again. */
+struct settings_source {
+	const char *file;       /* Or NULL. */
+	const char **overrides; /* Each "section.key=value". */
+	size_t override_count;
+};
+
+/* On failure there is nothing to finish. */
+int settings_load(struct settings *settings, const struct settings_source *source,
+		  struct error *error);
+void settings_finish(struct settings *settings);
+
+/* Fails, naming the key, if fresh differs in anything that a reload cannot change. */
+int settings_check_reload(const struct settings *running, const struct settings *fresh,
+			  struct error *error);
+
+/* The first that it binds, or else connects to. A router has none for its output. */
+const struct setting_text *settings_first_endpoint(const struct socket_settings *socket);
+
+/* "pull", as the settings spell it. */
+const char *settings_socket_name(enum socket_kind kind);

@@ -1,0 +1,267 @@
+#include "settings/settings_keys.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#define CREDENTIAL_PREFIX "credential:"
+#define DAY (86400 * NS_PER_S)
+#define LAST_FRAME (SETTINGS_MAX_FRAMES - 1)
+
+static const char *const sockets[] = {"pull", "sub", "router", "pub", "push"};
+static const char *const when_fulls[] = {"block", "drop"};
+static const char *const maths[] = {"exact", "fast"};
+static const char *const backends[] = {"auto", "cuda", "cpu"};
+static const char *const transfers[] = {"copy", "mapped"};
+static const char *const levels[] = {"error", "warning", "info", "debug"};
+
+#define KEY(section_, name_, field, type_, ...)                                                    \
+	{                                                                                          \
+		.section = #section_, .name = #name_, .offset = offsetof(struct settings, field),  \
+		.type = KEY_##type_, .fallback = __VA_ARGS__                                       \
+	}
+#define ONE_OF(words) .range = {0, ARRAY_LENGTH(words) - 1}, .choices = (words)
+
+/* The keys that [input] and [output] share. member takes no parentheses. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define SOCKET_KEYS(side, member, default_queue)                                                   \
+	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true),                      \
+		KEY(side, connect, member.socket.connect, ENDPOINT, NULL, .repeats = true),        \
+		KEY(side, queue, member.socket.queue, COUNT, default_queue,                        \
+		    .range = {1, 1000000}),                                                        \
+		KEY(side, io_threads, member.socket.io_threads, COUNT, "auto",                     \
+		    .range = {1, SETTINGS_MAX_ENDPOINTS}, .minus_one = "auto"),                    \
+		KEY(side, check_layout, member.socket.check_layout, BOOL, "true"),                 \
+		KEY(side, secret_key, member.socket.secret_key, SECRET, NULL),                     \
+		KEY(side, allowed_keys, member.socket.allowed_keys, SECRET, NULL, .repeats = true)
+// NOLINTEND(bugprone-macro-parentheses)
+
+const struct settings_key settings_keys[] = {
+	KEY(input, socket, input.socket.kind, CHOICE, "pull", .range = {SOCKET_PULL, SOCKET_ROUTER},
+	    .choices = sockets),
+	SOCKET_KEYS(input, input, "64"),
+	KEY(input, subscribe, input.subscribe, TEXT, NULL, .repeats = true),
+	KEY(input, max_message, input.max_message, SIZE, "64MiB", .range = {1, GIB}),
+	KEY(input, client_buffer, input.client_buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB}),
+	KEY(input, heartbeat, input.heartbeat, DURATION, "0s", .range = {0, DAY}),
+	KEY(input, pinned_buffer, input.pinned_buffer, SIZE, "64MiB", .range = {0, 4 * GIB}),
+	KEY(input, payload_frame, input.payload_frame, COUNT, "last", .range = {0, LAST_FRAME},
+	    .minus_one = "last"),
+	KEY(input, params_frame, input.params_frame, COUNT, "none", .range = {0, LAST_FRAME},
+	    .minus_one = "none"),
+
+	KEY(output, socket, outputs[0].socket.kind, CHOICE, "pub",
+	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets),
+	SOCKET_KEYS(output, outputs[0], "1000"),
+	KEY(output, when_full, outputs[0].when_full, CHOICE, "block", ONE_OF(when_fulls)),
+	KEY(output, drain_timeout, outputs[0].drain_timeout, DURATION, "30s", .range = {0, DAY}),
+	KEY(output, buffer, outputs[0].buffer, SIZE, "32MiB", .range = {KIB, 64 * GIB}),
+	KEY(output, coalesce, outputs[0].coalesce, BOOL, "false"),
+	KEY(output, sequence, outputs[0].sequence, BOOL, "false"),
+
+	KEY(transform, name, transform.name, TEXT, NULL, .reloads = true),
+	KEY(transform, file, transform.file, PATH, NULL, .reloads = true),
+	KEY(transform, define, transform.define, TEXT, NULL, .repeats = true, .reloads = true),
+	KEY(transform, include, transform.include, PATH, NULL, .repeats = true, .reloads = true),
+	KEY(transform, math, transform.math, CHOICE, "exact", ONE_OF(maths), .reloads = true),
+	KEY(transform, timeout, transform.timeout, DURATION, "10s", .range = {10 * NS_PER_MS, DAY}),
+	KEY(transform, compiler, transform.compiler, PROGRAM, "cc", .reloads = true),
+	KEY(transform, cache, transform.cache, PATH, NULL, .reloads = true),
+
+	KEY(engine, backend, engine.backend, CHOICE, "auto", ONE_OF(backends)),
+	KEY(engine, devices, engine.devices, DEVICES, "0"),
+	KEY(engine, streams, engine.streams, COUNT, "2", .range = {1, 16}),
+	KEY(engine, transfer, engine.transfer, CHOICE, "copy", ONE_OF(transfers)),
+	KEY(engine, threads, engine.threads, COUNT, "auto", .range = {1, 1024},
+	    .minus_one = "auto"),
+	KEY(engine, batch_size, engine.batch_size, SIZE, "4MiB", .range = {1, GIB}),
+	KEY(engine, max_delay, engine.max_delay, DURATION, "auto", .range = {0, 60 * NS_PER_S},
+	    .minus_one = "auto"),
+	KEY(engine, buffer, engine.buffer, SIZE, "48MiB", .range = {KIB, 64 * GIB}),
+	KEY(engine, verify, engine.verify, BOOL, "true"),
+
+	KEY(shared_memory, max_regions, shared_memory.max_regions, COUNT, "64", .range = {0, 4096}),
+	KEY(shared_memory, max_size, shared_memory.max_size, SIZE, "4GiB",
+	    .range = {0, 1024 * GIB}),
+	KEY(metrics, listen, metrics_listen, TEXT, NULL),
+	KEY(rejects, directory, rejects_directory, PATH, NULL),
+	KEY(rejects, max_size, rejects_max_size, SIZE, "1GiB", .range = {KIB, 1024 * GIB}),
+	KEY(control, enabled, control_enabled, BOOL, "true"),
+	KEY(control, socket, control_socket, PATH, NULL),
+	KEY(log, level, log_level, CHOICE, "info", ONE_OF(levels)),
+};
+
+const size_t settings_key_count = ARRAY_LENGTH(settings_keys);
+
+int settings_key_find(const char *section, const char *name, const struct settings_key **key,
+		      struct error *error)
+{
+	const struct settings_key *nearest = settings_keys;
+	size_t least = SIZE_MAX;
+	for (size_t i = 0; i < settings_key_count; i++) {
+		const struct settings_key *candidate = &settings_keys[i];
+		/* The right key in the wrong section is a near miss too. */
+		size_t distance = MIN(text_distance(section, candidate->section), 3) +
+				  2 * text_distance(name, candidate->name);
+		if (distance < least) {
+			least = distance;
+			nearest = candidate;
+		}
+	}
+	if (least == 0) {
+		*key = nearest;
+		return 0;
+	}
+	if (section[0] == '\0')
+		return error_set(error, EINVAL, "%s is in no section; did you mean %s in [%s]?",
+				 name, nearest->name, nearest->section);
+	if (text_distance(section, "params") <= 2 || strcasecmp(section, "parameters") == 0)
+		return error_set(error, EINVAL, "unknown section [%s]; did you mean [params]?",
+				 section);
+	return error_set(error, EINVAL, "unknown key %s.%s; did you mean %s.%s?", section, name,
+			 nearest->section, nearest->name);
+}
+
+static int resolve_credential(const char *name, char **path, struct error *error)
+{
+	const char *folder = getenv("CREDENTIALS_DIRECTORY");
+	if (name[0] == '\0' || strchr(name, '/') != NULL)
+		return error_set(error, EINVAL, "expected " CREDENTIAL_PREFIX "NAME");
+	/* Outside the unit, where status and reload run, this is the same file by its name. */
+	*path = file_resolve(folder != NULL ? folder : "/run/credentials/structpipe.service", name);
+	return 0;
+}
+
+static int parse_text(enum key_type type, const char *value, const char *folder, char **text,
+		      struct error *error)
+{
+	if (type == KEY_ENDPOINT)
+		return value_parse_endpoint(value, folder, text, error);
+	if (type == KEY_SECRET && strncmp(value, CREDENTIAL_PREFIX, strlen(CREDENTIAL_PREFIX)) == 0)
+		return resolve_credential(value + strlen(CREDENTIAL_PREFIX), text, error);
+	bool is_path = type != KEY_TEXT && (type != KEY_PROGRAM || strchr(value, '/') != NULL);
+	*text = file_resolve(is_path ? folder : NULL, value);
+	return 0;
+}
+
+static void *field_of(const struct settings_key *key, const struct settings *settings)
+{
+	return (char *)settings + key->offset;
+}
+
+static int store_text(const struct settings_key *key, struct settings *settings, const char *value,
+		      const char *origin, const char *folder, struct error *error)
+{
+	if (!key->repeats)
+		settings_key_clear(key, settings);
+	/* An empty value unsets a key; in a file, the empty subscription stands for all. */
+	if (value[0] == '\0' && folder == NULL)
+		settings_key_clear(key, settings);
+	if (value[0] == '\0' &&
+	    (folder == NULL || key->offset != offsetof(struct settings, input.subscribe)))
+		return 0;
+	char *text = NULL;
+	int rc = parse_text(key->type, value, folder, &text, error);
+	if (rc != 0)
+		return rc;
+	struct setting_text *slot = field_of(key, settings);
+	if (key->repeats) {
+		struct setting_list *list = field_of(key, settings);
+		list->items = memory_resize(list->items, list->count + 1, sizeof(*list->items));
+		slot = &list->items[list->count++];
+	}
+	*slot = (struct setting_text){text, memory_strdup(origin)};
+	return 0;
+}
+
+static int parse_number(const struct settings_key *key, const char *value, uint64_t *number,
+			struct error *error)
+{
+	if (key->minus_one != NULL && strcasecmp(value, key->minus_one) == 0) {
+		*number = UINT64_MAX;
+		return 0;
+	}
+	int rc = key->type == KEY_COUNT ? value_parse_count(value, key->range, number, error)
+					: value_parse_duration(value, key->range, number, error);
+	if (rc != 0 && key->minus_one != NULL)
+		error_prefix(error, "unless it is %s", key->minus_one);
+	return rc;
+}
+
+int settings_key_store(const struct settings_key *key, struct settings *settings, const char *value,
+		       const char *origin, const char *folder, struct error *error)
+{
+	void *field = field_of(key, settings);
+	uint64_t number = 0;
+	int rc = 0;
+	switch (key->type) {
+	case KEY_COUNT:
+		rc = parse_number(key, value, &number, error);
+		*(int *)field = (int)number;
+		return rc;
+	case KEY_CHOICE:
+		rc = value_parse_choice(value, key->choices, key->range, &number, error);
+		*(unsigned *)field = (unsigned)number;
+		return rc;
+	case KEY_SIZE:
+		rc = value_parse_size(value, key->range, &number, error);
+		*(size_t *)field = number;
+		return rc;
+	case KEY_DURATION:
+		return parse_number(key, value, field, error);
+	case KEY_BOOL:
+		return value_parse_bool(value, field, error);
+	case KEY_DEVICES:
+		return value_parse_devices(value, field, error);
+	default:
+		return store_text(key, settings, value, origin, folder, error);
+	}
+}
+
+/* A text key's values as a list, whether it repeats or not. */
+static struct setting_list texts_of(const struct settings_key *key, const struct settings *settings)
+{
+	if (key->repeats)
+		return *(struct setting_list *)field_of(key, settings);
+	struct setting_text *text = field_of(key, settings);
+	return (struct setting_list){text, text->value != NULL};
+}
+
+void settings_key_clear(const struct settings_key *key, struct settings *settings)
+{
+	if (key->type < KEY_TEXT)
+		return;
+	struct setting_list list = texts_of(key, settings);
+	for (size_t i = 0; i < list.count; i++) {
+		free(list.items[i].value);
+		free(list.items[i].origin);
+		list.items[i] = (struct setting_text){0};
+	}
+	if (key->repeats) {
+		free(list.items);
+		*(struct setting_list *)field_of(key, settings) = (struct setting_list){0};
+	}
+}
+
+bool settings_key_equal(const struct settings_key *key, const struct settings *left,
+			const struct settings *right)
+{
+	static const size_t sizes[] = {
+		[KEY_COUNT] = sizeof(int),         [KEY_SIZE] = sizeof(size_t),
+		[KEY_DURATION] = sizeof(uint64_t), [KEY_BOOL] = sizeof(bool),
+		[KEY_CHOICE] = sizeof(unsigned),   [KEY_DEVICES] = sizeof(struct device_list),
+	};
+	if (key->type < KEY_TEXT)
+		return memcmp(field_of(key, left), field_of(key, right), sizes[key->type]) == 0;
+	struct setting_list ours = texts_of(key, left);
+	struct setting_list theirs = texts_of(key, right);
+	bool equal = ours.count == theirs.count;
+	for (size_t i = 0; equal && i < ours.count; i++)
+		equal = strcmp(ours.items[i].value, theirs.items[i].value) == 0;
+	return equal;
+}
