@@ -211,6 +211,7 @@ def test_a_lone_char_is_a_letter_or_a_number(copy):
     assert "declare the field as an array" in copy(struct, "side\n1\nB\n", "in.csv", fails=True)
     for content, name, expected in [
         ("side\nB\n1\n-\n", "in.csv", b"B1-"),
+        ('side\n" "\nB\n" "\n"\t"\n', "in.csv", b" B \t"),
         ("side\n1\n66\n", "in.csv", b"\1B"),
         (npy(np.array([("B",), ("1",)], [("side", "S1")])), "in.npy", b"B1"),
         (npy(np.array(["B", "1"])), "in.npy", b"B1"),

@@ -268,9 +268,12 @@ int csv_cell_read(struct csv_notation *notation, const char *cell, const struct 
 	const struct layout *type = leaf->place.type;
 	char copy[MAX_NUMBER];
 	char *text = simplify(cell, length, copy);
-	int rc = type->is_char && leaf->place.bit_width == 0 ? settle_chars(text, chars, error) : 0;
+	const char *letter = length == 1 ? cell : text; /* A space is a character too. */
+	int rc = 0;
+	if (type->is_char && leaf->place.bit_width == 0)
+		rc = settle_chars(letter, chars, error);
 	if (rc == 0 && *chars == CSV_CHARS_LETTERS)
-		return leaf_store_text(leaf, record, text, strlen(text), error);
+		return leaf_store_text(leaf, record, letter, strlen(letter), error);
 	layout_number value = 0;
 	if (rc == 0)
 		rc = read_value(notation, text, type, &value, error);
