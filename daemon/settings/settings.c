@@ -9,33 +9,73 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "settings/settings_file.h"
-#include "settings/settings_keys.h"
+#include "settings/settings_rules.h"
 
 #define MAX_PARAMS 4096
-
-struct key_use {
-	char *origin; /* NULL while the key has its default. */
-	bool overridden;
-};
+#define MAX_OUTPUT_NAME 32
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+#define NAMED_OUTPUT "output."
 
 struct loader {
 	struct settings *settings;
 	const char *file; /* As the user named it. */
 	char *folder;
-	struct key_use *uses; /* One for each of settings_keys. */
+	struct key_uses uses;
 };
 
-static const struct settings_key *key_named(const char *section, const char *name)
+/* name is NULL for [output]. */
+static void add_output(struct loader *loader, const char *name, const char *origin)
 {
-	const struct settings_key *key = NULL;
-	struct error error;
-	REQUIRE(settings_key_find(section, name, &key, &error) == 0);
-	return key;
+	struct settings *settings = loader->settings;
+	size_t index = settings->output_count++;
+	settings->outputs[index] = (struct output_settings){
+		.name = name != NULL ? memory_strdup(name) : NULL,
+		.section = name != NULL ? memory_printf(NAMED_OUTPUT "%s", name)
+					: memory_strdup("output"),
+		.origin = memory_strdup(origin),
+	};
+	loader->uses.of_output[index] = memory_alloc(settings_key_count, sizeof(struct key_use));
+	for (size_t i = 0; i < settings_key_count; i++) {
+		const struct settings_key *key = &settings_keys[i];
+		if (key->fallback != NULL && (index == 0 || settings_key_of_output(key)))
+			settings_key_store_default(key, settings_key_field(key, settings, index),
+						   key->fallback);
+	}
 }
 
-static struct key_use *use_of(const struct loader *loader, const struct settings_key *key)
+static int check_output_name(const char *name, struct error *error)
 {
-	return &loader->uses[key - settings_keys];
+	size_t length = strlen(name);
+	if (length == 0 || length > MAX_OUTPUT_NAME || strspn(name, NAME_CHARACTERS) != length)
+		return error_set(error, EINVAL,
+				 "'%s' cannot name an output; use 1 to %d letters, digits, _ and -",
+				 text_escape(name, length).text, MAX_OUTPUT_NAME);
+	if (strcasecmp(name, SETTINGS_DEFAULT_OUTPUT) == 0)
+		return error_set(error, EINVAL, "the name %s is reserved for [output] itself",
+				 name);
+	return 0;
+}
+
+/* Gives the index of [output.NAME], which its first mention adds, and 0 for any other section. */
+static int enter_section(struct loader *loader, const char *section, const char *origin,
+			 size_t *index, struct error *error)
+{
+	*index = 0;
+	if (strncasecmp(section, NAMED_OUTPUT, strlen(NAMED_OUTPUT)) != 0)
+		return 0;
+	const struct settings *settings = loader->settings;
+	const char *name = section + strlen(NAMED_OUTPUT);
+	int rc = check_output_name(name, error);
+	if (rc != 0)
+		return rc;
+	const struct output_settings *known = settings_find_output(settings, name);
+	*index = known != NULL ? (size_t)(known - settings->outputs) : settings->output_count;
+	if (*index == SETTINGS_MAX_OUTPUTS)
+		return error_set(error, E2BIG, "over %d outputs, counting [output]",
+				 SETTINGS_MAX_OUTPUTS);
+	if (known == NULL)
+		add_output(loader, name, origin);
+	return 0;
 }
 
 static void param_finish(struct param_setting *param)
@@ -77,30 +117,40 @@ static int set_param(struct transform_settings *transform, const char *name, con
 	return 0;
 }
 
+static const char *section_of(const struct settings_key *key, const struct output_settings *output)
+{
+	return settings_key_of_output(key) ? output->section : key->section;
+}
+
 static int set_key(struct loader *loader, const char *section, const char *name, const char *value,
 		   const char *origin, const char *folder, struct error *error)
 {
 	if (strcasecmp(section, "params") == 0)
 		return set_param(&loader->settings->transform, name, value, origin, folder, error);
 	const struct settings_key *key = NULL;
-	int rc = settings_key_find(section, name, &key, error);
+	size_t output = 0;
+	int rc = enter_section(loader, section, origin, &output, error);
+	if (rc == 0)
+		rc = settings_key_find(section, name, &key, error);
 	if (rc != 0)
 		return rc;
 
-	struct key_use *use = use_of(loader, key);
+	struct key_use *use = &loader->uses.of_output[output][key - settings_keys];
+	void *field = settings_key_field(key, loader->settings, output);
+	section = section_of(key, &loader->settings->outputs[output]);
 	bool overriding = folder == NULL;
 	if (!overriding && use->origin != NULL && !key->repeats)
 		return error_set(error, EINVAL, "%s.%s is repeated; it was first set at %s",
-				 key->section, key->name, use->origin);
+				 section, key->name, use->origin);
 	if (overriding && !use->overridden)
-		settings_key_clear(key, loader->settings);
+		settings_key_clear(key, field);
 	free(use->origin);
 	*use = (struct key_use){memory_strdup(origin), overriding};
 
-	rc = settings_key_store(key, loader->settings, value, origin, folder, error);
+	rc = settings_key_store(key, field, value, origin, folder, error);
 	if (rc != 0)
 		error_prefix(error, "bad value '%s' for %s.%s",
-			     text_escape(value, strlen(value)).text, key->section, key->name);
+			     text_escape(value, strlen(value)).text, section, key->name);
 	return rc;
 }
 
@@ -148,8 +198,16 @@ static int apply_override(struct loader *loader, const char *override, struct er
 	char *origin = memory_printf("--set %.*s", (int)equals, override);
 	char *copy = memory_strdup(override);
 	copy[dot] = copy[equals] = '\0';
-	int rc = set_key(loader, text_trim(copy), text_trim(copy + dot + 1),
-			 text_trim(copy + equals + 1), origin, NULL, error);
+	/* A parameter's name may have dots; elsewhere they belong to the section. */
+	char *key = copy + dot + 1;
+	char *last_dot = strrchr(key, '.');
+	if (last_dot != NULL && strcasecmp(text_trim(copy), "params") != 0) {
+		memcpy(copy, override, dot + 1);
+		*last_dot = '\0';
+		key = last_dot + 1;
+	}
+	int rc = set_key(loader, text_trim(copy), text_trim(key), text_trim(copy + equals + 1),
+			 origin, NULL, error);
 	if (rc != 0)
 		error_prefix(error, "%s", origin);
 	free(copy);
@@ -157,104 +215,23 @@ static int apply_override(struct loader *loader, const char *override, struct er
 	return rc;
 }
 
-static void store_default(struct settings *settings, const struct settings_key *key,
-			  const char *value)
-{
-	struct error error;
-	REQUIRE(settings_key_store(key, settings, value, "default", NULL, &error) == 0);
-}
-
-static int settle_endpoints(struct settings *settings, const char *section,
-			    const struct socket_settings *socket, const char *fallback,
-			    struct error *error)
-{
-	size_t count = socket->bind.count + socket->connect.count;
-	if (count == 0)
-		store_default(settings, key_named(section, "bind"), fallback);
-	if (count > SETTINGS_MAX_ENDPOINTS)
-		return error_set(error, E2BIG, "[%s] has %zu endpoints, and the limit is %d",
-				 section, count, SETTINGS_MAX_ENDPOINTS);
-	if (socket->secret_key.value != NULL && socket->allowed_keys.count == 0)
-		return error_set(error, EINVAL, "%s: %s.secret_key needs %s.allowed_keys",
-				 socket->secret_key.origin, section, section);
-	if (socket->secret_key.value == NULL && socket->allowed_keys.count > 0)
-		return error_set(error, EINVAL, "%s: %s.allowed_keys needs %s.secret_key",
-				 socket->allowed_keys.items[0].origin, section, section);
-	return 0;
-}
-
-static int settle_transform(const struct loader *loader, struct error *error)
-{
-	struct transform_settings *transform = &loader->settings->transform;
-	const struct settings_key *name = key_named("transform", "name");
-	const struct settings_key *file = key_named("transform", "file");
-	if (transform->compiler.value == NULL)
-		store_default(loader->settings, key_named("transform", "compiler"), "cc");
-	if (transform->name.value == NULL && transform->file.value == NULL)
-		store_default(loader->settings, name, "kinematics");
-	if (transform->name.value == NULL || transform->file.value == NULL)
-		return 0;
-	if (use_of(loader, name)->overridden == use_of(loader, file)->overridden)
-		return error_set(error, EINVAL,
-				 "%s: transform.file and transform.name (%s) exclude each other",
-				 transform->file.origin, transform->name.origin);
-	settings_key_clear(use_of(loader, name)->overridden ? file : name, loader->settings);
-	return 0;
-}
-
-/* The rules that span several keys. */
-static int settle(const struct loader *loader, struct error *error)
-{
-	struct settings *settings = loader->settings;
-	const struct input_settings *input = &settings->input;
-	if (input->subscribe.count > 0 && input->socket.kind != SOCKET_SUB)
-		return error_set(error, EINVAL, "%s: input.subscribe needs input.socket = sub",
-				 input->subscribe.items[0].origin);
-	if (input->params_frame != SETTING_NO_FRAME && input->params_frame == input->payload_frame)
-		return error_set(
-			error, EINVAL,
-			"%s: input.params_frame and input.payload_frame are the same frame",
-			use_of(loader, key_named("input", "params_frame"))->origin);
-	for (size_t i = 0; input->socket.kind == SOCKET_ROUTER && i < settings_key_count; i++) {
-		const struct settings_key *key = &settings_keys[i];
-		if (loader->uses[i].origin != NULL && strcmp(key->section, "output") == 0 &&
-		    strcmp(key->name, "drain_timeout") != 0)
-			return error_set(error, EINVAL,
-					 "%s: output.%s does not go with input.socket = router, "
-					 "whose results go back to the sender",
-					 loader->uses[i].origin, key->name);
-	}
-	int rc = settle_endpoints(settings, "input", &input->socket, "tcp://127.0.0.1:5555", error);
-	if (rc == 0 && input->socket.kind != SOCKET_ROUTER)
-		rc = settle_endpoints(settings, "output", &settings->outputs[0].socket,
-				      "tcp://127.0.0.1:5556", error);
-	return rc != 0 ? rc : settle_transform(loader, error);
-}
-
 int settings_load(struct settings *settings, const struct settings_source *source,
 		  struct error *error)
 {
-	*settings = (struct settings){.output_count = 1};
-	settings->outputs[0] =
-		(struct output_settings){.section = memory_strdup("output"), .consumers = 1};
-	for (size_t i = 0; i < settings_key_count; i++) {
-		if (settings_keys[i].fallback != NULL)
-			store_default(settings, &settings_keys[i], settings_keys[i].fallback);
-	}
-	struct loader loader = {
-		.settings = settings,
-		.file = source->file,
-		.uses = memory_alloc(settings_key_count, sizeof(*loader.uses)),
-	};
+	*settings = (struct settings){0};
+	struct loader loader = {.settings = settings, .file = source->file};
+	add_output(&loader, NULL, "default");
 	int rc = source->file != NULL ? read_file(&loader, error) : 0;
 	for (size_t i = 0; rc == 0 && i < source->override_count; i++)
 		rc = apply_override(&loader, source->overrides[i], error);
 	if (rc == 0)
-		rc = settle(&loader, error);
+		rc = settings_apply_rules(settings, &loader.uses, error);
 
-	for (size_t i = 0; i < settings_key_count; i++)
-		free(loader.uses[i].origin);
-	free(loader.uses);
+	for (size_t output = 0; output < settings->output_count; output++) {
+		for (size_t i = 0; i < settings_key_count; i++)
+			free(loader.uses.of_output[output][i].origin);
+		free(loader.uses.of_output[output]);
+	}
 	free(loader.folder);
 	if (rc != 0)
 		settings_finish(settings);
@@ -263,31 +240,64 @@ int settings_load(struct settings *settings, const struct settings_source *sourc
 
 void settings_finish(struct settings *settings)
 {
-	for (size_t i = 0; i < settings_key_count; i++)
-		settings_key_clear(&settings_keys[i], settings);
+	for (size_t output = 0; output < settings->output_count; output++) {
+		for (size_t i = 0; i < settings_key_count; i++)
+			settings_key_clear(&settings_keys[i],
+					   settings_key_field(&settings_keys[i], settings, output));
+		free(settings->outputs[output].name);
+		free(settings->outputs[output].section);
+		free(settings->outputs[output].origin);
+	}
 	for (size_t i = 0; i < settings->transform.param_count; i++)
 		param_finish(&settings->transform.params[i]);
 	free(settings->transform.params);
 	free(settings->file);
-	free(settings->outputs[0].section);
 	*settings = (struct settings){0};
+}
+
+const struct output_settings *settings_find_output(const struct settings *settings,
+						   const char *name)
+{
+	if (name == NULL || strcasecmp(name, SETTINGS_DEFAULT_OUTPUT) == 0)
+		return settings->outputs;
+	for (size_t i = 1; i < settings->output_count; i++) {
+		if (strcasecmp(name, settings->outputs[i].name) == 0)
+			return &settings->outputs[i];
+	}
+	return NULL;
 }
 
 int settings_check_reload(const struct settings *running, const struct settings *fresh,
 			  struct error *error)
 {
-	for (size_t i = 0; i < settings_key_count; i++) {
-		const struct settings_key *key = &settings_keys[i];
-		if (!key->reloads && !settings_key_equal(key, running, fresh))
-			return error_set(error, EINVAL, "%s.%s has changed, which takes a restart",
-					 key->section, key->name);
+	for (size_t i = 0; i < fresh->output_count; i++) {
+		if (settings_find_output(running, fresh->outputs[i].name) == NULL)
+			return error_set(error, EINVAL, "[%s] is new, which takes a restart",
+					 fresh->outputs[i].section);
+	}
+	for (size_t index = 0; index < running->output_count; index++) {
+		const struct output_settings *output = &running->outputs[index];
+		const struct output_settings *match = settings_find_output(fresh, output->name);
+		if (match == NULL)
+			return error_set(error, EINVAL, "[%s] is gone, which takes a restart",
+					 output->section);
+		for (size_t i = 0; i < settings_key_count; i++) {
+			const struct settings_key *key = &settings_keys[i];
+			void *before = settings_key_field(key, running, index);
+			void *after =
+				settings_key_field(key, fresh, (size_t)(match - fresh->outputs));
+			if (!key->reloads && !settings_key_equal(key, before, after))
+				return error_set(error, EINVAL,
+						 "%s.%s has changed, which takes a restart",
+						 section_of(key, output), key->name);
+		}
 	}
 	return 0;
 }
 
 const char *settings_socket_name(enum socket_kind kind)
 {
-	return key_named("input", "socket")->choices[kind];
+	return settings_key_named("input", "socket")->choices[kind];
 }
 
 const struct setting_text *settings_first_endpoint(const struct socket_settings *socket)

@@ -14,6 +14,8 @@
 #define SETTINGS_MAX_OUTPUTS 16
 #define SETTINGS_MAX_FRAMES 64 /* In one message. */
 
+#define SETTINGS_DEFAULT_OUTPUT "default" /* What [output] is called where it needs a name. */
+
 #define SETTING_AUTO (-1)
 #define SETTING_AUTO_DURATION UINT64_MAX
 #define SETTING_LAST_FRAME (-1)
@@ -95,12 +97,13 @@ enum output_source {
 struct output_settings {
 	char *name;    /* NAME in [output.NAME]; NULL for [output]. */
 	char *section; /* "output" or "output.NAME", for messages. */
+	char *origin;  /* Where it is first mentioned. */
 	enum output_source from;
 	struct setting_text file; /* A pattern for strftime, in place of the socket. */
 	int consumers;
 	struct socket_settings socket;
 	enum when_full when_full;
-	uint64_t drain_timeout;
+	uint64_t drain_timeout; /* That of the first output covers them all. */
 	size_t buffer;
 	bool coalesce;
 	bool sequence;
@@ -167,11 +170,15 @@ int settings_load(struct settings *settings, const struct settings_source *sourc
 		  struct error *error);
 void settings_finish(struct settings *settings);
 
+/* By its name in any letter case, or NULL. No name, like the default one, gives [output]. */
+const struct output_settings *settings_find_output(const struct settings *settings,
+						   const char *name);
+
 /* Fails, naming the key, if fresh differs in anything that a reload cannot change. */
 int settings_check_reload(const struct settings *running, const struct settings *fresh,
 			  struct error *error);
 
-/* The first that it binds, or else connects to. A router has none for its output. */
+/* The first that it binds, or else connects to. NULL for a router's [output] and for files. */
 const struct setting_text *settings_first_endpoint(const struct socket_settings *socket);
 
 /* "pull", as the settings spell it. */

@@ -117,7 +117,7 @@ static int on_entry(void *user, const char *section, const char *key, const char
 	parser->awaiting_entry = false;
 	char lower[64];
 	snprintf(lower, sizeof(lower), "%s", section);
-	for (char *at = lower; *at != '\0'; at++)
+	for (char *at = lower; *at != '\0' && *at != '.'; at++)
 		*at = (char)tolower((unsigned char)*at);
 	const char *name = text_trim(lower);
 	/* A parameter keeps its quotes, which tell text from a list of numbers. */

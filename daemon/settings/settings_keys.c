@@ -15,6 +15,7 @@
 
 static const char *const sockets[] = {"pull", "sub", "router", "pub", "push"};
 static const char *const when_fulls[] = {"block", "drop"};
+static const char *const sources[] = {"last", "input"};
 static const char *const maths[] = {"exact", "fast"};
 static const char *const backends[] = {"auto", "cuda", "cpu"};
 static const char *const transfers[] = {"copy", "mapped"};
@@ -26,19 +27,22 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 		.type = KEY_##type_, .fallback = __VA_ARGS__                                       \
 	}
 #define ONE_OF(words) .range = {0, ARRAY_LENGTH(words) - 1}, .choices = (words)
+#define SOCKET_ONLY .socket_only = true
 
 /* The keys that [input] and [output] share. member takes no parentheses. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define SOCKET_KEYS(side, member, default_queue)                                                   \
-	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true),                      \
-		KEY(side, connect, member.socket.connect, ENDPOINT, NULL, .repeats = true),        \
-		KEY(side, queue, member.socket.queue, COUNT, default_queue,                        \
-		    .range = {1, 1000000}),                                                        \
+	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true, SOCKET_ONLY),         \
+		KEY(side, connect, member.socket.connect, ENDPOINT, NULL, .repeats = true,         \
+		    SOCKET_ONLY),                                                                  \
+		KEY(side, queue, member.socket.queue, COUNT, default_queue, .range = {1, 1000000}, \
+		    SOCKET_ONLY),                                                                  \
 		KEY(side, io_threads, member.socket.io_threads, COUNT, "auto",                     \
-		    .range = {1, SETTINGS_MAX_ENDPOINTS}, .minus_one = "auto"),                    \
-		KEY(side, check_layout, member.socket.check_layout, BOOL, "true"),                 \
-		KEY(side, secret_key, member.socket.secret_key, SECRET, NULL),                     \
-		KEY(side, allowed_keys, member.socket.allowed_keys, SECRET, NULL, .repeats = true)
+		    .range = {1, SETTINGS_MAX_ENDPOINTS}, .minus_one = "auto", SOCKET_ONLY),       \
+		KEY(side, check_layout, member.socket.check_layout, BOOL, "true", SOCKET_ONLY),    \
+		KEY(side, secret_key, member.socket.secret_key, SECRET, NULL, SOCKET_ONLY),        \
+		KEY(side, allowed_keys, member.socket.allowed_keys, SECRET, NULL, .repeats = true, \
+		    SOCKET_ONLY)
 // NOLINTEND(bugprone-macro-parentheses)
 
 const struct settings_key settings_keys[] = {
@@ -56,13 +60,16 @@ const struct settings_key settings_keys[] = {
 	    .minus_one = "none"),
 
 	KEY(output, socket, outputs[0].socket.kind, CHOICE, "pub",
-	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets),
+	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets, SOCKET_ONLY),
 	SOCKET_KEYS(output, outputs[0], "1000"),
+	KEY(output, from, outputs[0].from, CHOICE, "last", ONE_OF(sources)),
+	KEY(output, file, outputs[0].file, PATTERN, NULL),
+	KEY(output, consumers, outputs[0].consumers, COUNT, "1", .range = {1, 1024}, SOCKET_ONLY),
 	KEY(output, when_full, outputs[0].when_full, CHOICE, "block", ONE_OF(when_fulls)),
 	KEY(output, drain_timeout, outputs[0].drain_timeout, DURATION, "30s", .range = {0, DAY}),
 	KEY(output, buffer, outputs[0].buffer, SIZE, "32MiB", .range = {KIB, 64 * GIB}),
-	KEY(output, coalesce, outputs[0].coalesce, BOOL, "false"),
-	KEY(output, sequence, outputs[0].sequence, BOOL, "false"),
+	KEY(output, coalesce, outputs[0].coalesce, BOOL, "false", SOCKET_ONLY),
+	KEY(output, sequence, outputs[0].sequence, BOOL, "false", SOCKET_ONLY),
 
 	KEY(transform, name, transform.name, TEXT, NULL, .reloads = true),
 	KEY(transform, file, transform.file, PATH, NULL, .reloads = true),
@@ -98,33 +105,63 @@ const struct settings_key settings_keys[] = {
 
 const size_t settings_key_count = ARRAY_LENGTH(settings_keys);
 
+bool settings_key_of_output(const struct settings_key *key)
+{
+	return strcmp(key->section, "output") == 0;
+}
+
+/* The right key in the wrong section is a near miss too. */
+static size_t distance_to(const struct settings_key *key, const char *section, const char *name)
+{
+	return MIN(text_distance(section, key->section), 3) + 2 * text_distance(name, key->name);
+}
+
 int settings_key_find(const char *section, const char *name, const struct settings_key **key,
 		      struct error *error)
 {
+	const char *suffix = section + strcspn(section, ".");
+	struct short_text stem = text_escape(section, (size_t)(suffix - section));
 	const struct settings_key *nearest = settings_keys;
 	size_t least = SIZE_MAX;
 	for (size_t i = 0; i < settings_key_count; i++) {
-		const struct settings_key *candidate = &settings_keys[i];
-		/* The right key in the wrong section is a near miss too. */
-		size_t distance = MIN(text_distance(section, candidate->section), 3) +
-				  2 * text_distance(name, candidate->name);
+		size_t distance = distance_to(&settings_keys[i], stem.text, name);
 		if (distance < least) {
 			least = distance;
-			nearest = candidate;
+			nearest = &settings_keys[i];
 		}
 	}
-	if (least == 0) {
+	bool of_output = settings_key_of_output(nearest);
+	if (least == 0 && (of_output || suffix[0] == '\0')) {
 		*key = nearest;
 		return 0;
 	}
 	if (section[0] == '\0')
 		return error_set(error, EINVAL, "%s is in no section; did you mean %s in [%s]?",
 				 name, nearest->name, nearest->section);
-	if (text_distance(section, "params") <= 2 || strcasecmp(section, "parameters") == 0)
+	if (text_distance(stem.text, "params") <= 2 || strcasecmp(stem.text, "parameters") == 0)
 		return error_set(error, EINVAL, "unknown section [%s]; did you mean [params]?",
 				 section);
-	return error_set(error, EINVAL, "unknown key %s.%s; did you mean %s.%s?", section, name,
-			 nearest->section, nearest->name);
+	const size_t length = strlen("output");
+	if (strncmp(section, "output", length) == 0 && strspn(section + length, " :_-/") > 0)
+		return error_set(error, EINVAL, "unknown section [%s]; did you mean [output.%s]?",
+				 section, section + length + 1);
+	return error_set(error, EINVAL, "unknown key %s.%s; did you mean %s%s.%s?", section, name,
+			 nearest->section, of_output ? suffix : "", nearest->name);
+}
+
+const struct settings_key *settings_key_named(const char *section, const char *name)
+{
+	const struct settings_key *key = NULL;
+	struct error error;
+	REQUIRE(settings_key_find(section, name, &key, &error) == 0);
+	return key;
+}
+
+void *settings_key_field(const struct settings_key *key, const struct settings *settings,
+			 size_t output)
+{
+	size_t shift = settings_key_of_output(key) ? output * sizeof(*settings->outputs) : 0;
+	return (char *)settings + key->offset + shift;
 }
 
 static int resolve_credential(const char *name, char **path, struct error *error)
@@ -137,6 +174,20 @@ static int resolve_credential(const char *name, char **path, struct error *error
 	return 0;
 }
 
+/* The user did not write the folder's name, so a % in it is no field. */
+static char *resolve_pattern(const char *folder, const char *pattern)
+{
+	char *literal = memory_alloc(2, strlen(folder) + 1);
+	for (char *to = literal; *folder != '\0'; folder++) {
+		*to++ = *folder;
+		if (*folder == '%')
+			*to++ = '%';
+	}
+	char *path = file_resolve(literal, pattern);
+	free(literal);
+	return path;
+}
+
 static int parse_text(enum key_type type, const char *value, const char *folder, char **text,
 		      struct error *error)
 {
@@ -145,23 +196,21 @@ static int parse_text(enum key_type type, const char *value, const char *folder,
 	if (type == KEY_SECRET && strncmp(value, CREDENTIAL_PREFIX, strlen(CREDENTIAL_PREFIX)) == 0)
 		return resolve_credential(value + strlen(CREDENTIAL_PREFIX), text, error);
 	bool is_path = type != KEY_TEXT && (type != KEY_PROGRAM || strchr(value, '/') != NULL);
-	*text = file_resolve(is_path ? folder : NULL, value);
+	if (type == KEY_PATTERN && folder != NULL)
+		*text = resolve_pattern(folder, value);
+	else
+		*text = file_resolve(is_path ? folder : NULL, value);
 	return 0;
 }
 
-static void *field_of(const struct settings_key *key, const struct settings *settings)
-{
-	return (char *)settings + key->offset;
-}
-
-static int store_text(const struct settings_key *key, struct settings *settings, const char *value,
+static int store_text(const struct settings_key *key, void *field, const char *value,
 		      const char *origin, const char *folder, struct error *error)
 {
 	if (!key->repeats)
-		settings_key_clear(key, settings);
+		settings_key_clear(key, field);
 	/* An empty value unsets a key; in a file, the empty subscription stands for all. */
 	if (value[0] == '\0' && folder == NULL)
-		settings_key_clear(key, settings);
+		settings_key_clear(key, field);
 	if (value[0] == '\0' &&
 	    (folder == NULL || key->offset != offsetof(struct settings, input.subscribe)))
 		return 0;
@@ -169,9 +218,9 @@ static int store_text(const struct settings_key *key, struct settings *settings,
 	int rc = parse_text(key->type, value, folder, &text, error);
 	if (rc != 0)
 		return rc;
-	struct setting_text *slot = field_of(key, settings);
+	struct setting_text *slot = field;
 	if (key->repeats) {
-		struct setting_list *list = field_of(key, settings);
+		struct setting_list *list = field;
 		list->items = memory_resize(list->items, list->count + 1, sizeof(*list->items));
 		slot = &list->items[list->count++];
 	}
@@ -193,10 +242,9 @@ static int parse_number(const struct settings_key *key, const char *value, uint6
 	return rc;
 }
 
-int settings_key_store(const struct settings_key *key, struct settings *settings, const char *value,
+int settings_key_store(const struct settings_key *key, void *field, const char *value,
 		       const char *origin, const char *folder, struct error *error)
 {
-	void *field = field_of(key, settings);
 	uint64_t number = 0;
 	int rc = 0;
 	switch (key->type) {
@@ -219,24 +267,29 @@ int settings_key_store(const struct settings_key *key, struct settings *settings
 	case KEY_DEVICES:
 		return value_parse_devices(value, field, error);
 	default:
-		return store_text(key, settings, value, origin, folder, error);
+		return store_text(key, field, value, origin, folder, error);
 	}
 }
 
-/* A text key's values as a list, whether it repeats or not. */
-static struct setting_list texts_of(const struct settings_key *key, const struct settings *settings)
+void settings_key_store_default(const struct settings_key *key, void *field, const char *value)
+{
+	struct error error;
+	REQUIRE(settings_key_store(key, field, value, "default", NULL, &error) == 0);
+}
+
+struct setting_list settings_key_texts(const struct settings_key *key, void *field)
 {
 	if (key->repeats)
-		return *(struct setting_list *)field_of(key, settings);
-	struct setting_text *text = field_of(key, settings);
+		return *(struct setting_list *)field;
+	struct setting_text *text = field;
 	return (struct setting_list){text, text->value != NULL};
 }
 
-void settings_key_clear(const struct settings_key *key, struct settings *settings)
+void settings_key_clear(const struct settings_key *key, void *field)
 {
 	if (key->type < KEY_TEXT)
 		return;
-	struct setting_list list = texts_of(key, settings);
+	struct setting_list list = settings_key_texts(key, field);
 	for (size_t i = 0; i < list.count; i++) {
 		free(list.items[i].value);
 		free(list.items[i].origin);
@@ -244,12 +297,11 @@ void settings_key_clear(const struct settings_key *key, struct settings *setting
 	}
 	if (key->repeats) {
 		free(list.items);
-		*(struct setting_list *)field_of(key, settings) = (struct setting_list){0};
+		*(struct setting_list *)field = (struct setting_list){0};
 	}
 }
 
-bool settings_key_equal(const struct settings_key *key, const struct settings *left,
-			const struct settings *right)
+bool settings_key_equal(const struct settings_key *key, void *left, void *right)
 {
 	static const size_t sizes[] = {
 		[KEY_COUNT] = sizeof(int),         [KEY_SIZE] = sizeof(size_t),
@@ -257,9 +309,9 @@ bool settings_key_equal(const struct settings_key *key, const struct settings *l
 		[KEY_CHOICE] = sizeof(unsigned),   [KEY_DEVICES] = sizeof(struct device_list),
 	};
 	if (key->type < KEY_TEXT)
-		return memcmp(field_of(key, left), field_of(key, right), sizes[key->type]) == 0;
-	struct setting_list ours = texts_of(key, left);
-	struct setting_list theirs = texts_of(key, right);
+		return memcmp(left, right, sizes[key->type]) == 0;
+	struct setting_list ours = settings_key_texts(key, left);
+	struct setting_list theirs = settings_key_texts(key, right);
 	bool equal = ours.count == theirs.count;
 	for (size_t i = 0; equal && i < ours.count; i++)
 		equal = strcmp(ours.items[i].value, theirs.items[i].value) == 0;

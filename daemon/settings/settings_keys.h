@@ -17,6 +17,7 @@ enum key_type {
 	/* The rest are a struct setting_text or, if the key repeats, a struct setting_list. */
 	KEY_TEXT,
 	KEY_PATH,
+	KEY_PATTERN, /* A path with strftime fields. */
 	KEY_PROGRAM, /* A path if it has a slash. */
 	KEY_SECRET,  /* A path, or credential:NAME. */
 	KEY_ENDPOINT,
@@ -24,7 +25,7 @@ enum key_type {
 
 struct settings_key {
 	const char *section, *name;
-	size_t offset;
+	size_t offset; /* In struct settings; for a key of [output], that of the first output. */
 	enum key_type type;
 	const char *fallback; /* The default, as a user would write it; NULL for none. */
 	struct value_range range;
@@ -32,21 +33,36 @@ struct settings_key {
 	const char *minus_one; /* The word that a count or a duration stores as -1. */
 	bool repeats;
 	bool reloads;
+	bool socket_only; /* Means nothing to an output that writes files. */
 };
 
 extern const struct settings_key settings_keys[];
 extern const size_t settings_key_count;
 
-/* Fails with the nearest valid spelling. */
+/* section may be "output.NAME". Fails with the nearest valid spelling. */
 int settings_key_find(const char *section, const char *name, const struct settings_key **key,
 		      struct error *error);
 
+/* For a key that the caller knows to exist. */
+const struct settings_key *settings_key_named(const char *section, const char *name);
+
+bool settings_key_of_output(const struct settings_key *key);
+
+/* Where the key's value is. Only the keys of [output] have one for each index of outputs. */
+void *settings_key_field(const struct settings_key *key, const struct settings *settings,
+			 size_t output);
+
 /* Parses value into the key's field, or adds it to the key's list. folder may be NULL. */
-int settings_key_store(const struct settings_key *key, struct settings *settings, const char *value,
+int settings_key_store(const struct settings_key *key, void *field, const char *value,
 		       const char *origin, const char *folder, struct error *error);
 
-/* Frees and unsets a text or a list; leaves other types alone. */
-void settings_key_clear(const struct settings_key *key, struct settings *settings);
+/* The same for a value of our own, which cannot fail. */
+void settings_key_store_default(const struct settings_key *key, void *field, const char *value);
 
-bool settings_key_equal(const struct settings_key *key, const struct settings *left,
-			const struct settings *right);
+/* A text key's values as a list, whether it repeats or not. */
+struct setting_list settings_key_texts(const struct settings_key *key, void *field);
+
+/* Frees and unsets a text or a list; leaves other types alone. */
+void settings_key_clear(const struct settings_key *key, void *field);
+
+bool settings_key_equal(const struct settings_key *key, void *left, void *right);
