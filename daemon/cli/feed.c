@@ -85,7 +85,7 @@ static int open_producer(struct feed *feed, struct error *error)
 		int rc = check_daemons(feed, error);
 		if (rc != 0)
 			return rc;
-		announcement = announcement_write(feed->layout, input->payload_frame, 0);
+		announcement = announcement_write(feed->layout, input->payload_frame, 0, false);
 	}
 	/* No fingerprint: it would reach consumers as a frame that they may not expect. */
 	const struct structpipe_producer_options options = {

@@ -40,10 +40,21 @@ int admission_check_settings(const struct input_settings *settings,
 			 text_size(settings->max_message).text);
 }
 
-static json_t *describe_socket(const struct socket_settings *socket, const char *announcement)
+/* Returns the text for its handshake, or NULL. The control socket always has room for all. */
+static char *announce_socket(struct admission *admission, const char *name,
+			     const struct socket_settings *socket, const struct layout *layout,
+			     size_t max_message)
 {
-	return json_pack("{so so}", "endpoint", json_text(settings_first_endpoint(socket)->value),
-			 "announcement", json_text(announcement));
+	int frame = admission->settings->payload_frame;
+	bool curve = socket->secret_key.value != NULL;
+	bool checks = socket->check_layout;
+	char *whole = checks ? announcement_write(layout, frame, max_message, false) : NULL;
+	json_object_set_new(admission->sockets, name,
+			    json_pack("{so so}", "endpoint",
+				      json_text(settings_first_endpoint(socket)->value),
+				      "announcement", json_text(whole)));
+	free(whole);
+	return checks ? announcement_write(layout, frame, max_message, curve) : NULL;
 }
 
 static void announce(struct admission *admission, const struct settings *settings)
@@ -51,16 +62,13 @@ static void announce(struct admission *admission, const struct settings *setting
 	const struct transform *transform = engine_transform(admission->engine);
 	const struct input_settings *input = &settings->input;
 	struct announcements *texts = &admission->announcements;
-	if (input->socket.check_layout) {
+	if (input->socket.check_layout)
 		admission->senders = senders_create(transform->in_layout);
-		texts->input = announcement_write(transform->in_layout, input->payload_frame,
-						  input->max_message);
-	}
-	if (settings->outputs[0].socket.check_layout)
-		texts->output = announcement_write(transform->out_layout, input->payload_frame, 0);
-	admission->sockets =
-		json_pack("{so so}", "input", describe_socket(&input->socket, texts->input),
-			  "output", describe_socket(&settings->outputs[0].socket, texts->output));
+	admission->sockets = json_object();
+	texts->input = announce_socket(admission, "input", &input->socket, transform->in_layout,
+				       input->max_message);
+	texts->output = announce_socket(admission, "output", &settings->outputs[0].socket,
+					transform->out_layout, 0);
 }
 
 void admission_init(struct admission *admission, const struct settings *settings)

@@ -195,6 +195,26 @@ def test_the_announcement_is_as_documented(start, copier):
     assert (heading, rest) == (f"1 {fnv1a(fields)} 0 0", fields)
 
 
+def test_a_curve_handshake_has_the_room_of_every_library(start, copier, folder):
+    """JeroMQ's has 256 bytes for properties, each with five for its two lengths."""
+    run("keygen", folder / "k")
+    keys = f"output.secret_key={folder}/k.key", f"output.allowed_keys={folder}/k.pub"
+    members = [f"float channel_{number};" for number in range(24)]
+    daemon = start(copier(" ".join(members)), PUSH, *keys)
+    public, secret = ((folder / name).read_bytes().split()[-1] for name in ("k.pub", "k.key"))
+    consumer = daemon.consumer(
+        curve_serverkey=public, curve_publickey=public, curve_secretkey=secret
+    )
+    daemon.producer().send(BYTES)
+    frame = consumer.recv(copy=False)
+    assert sum(5 + len(key + frame.get(key)) for key in ("Socket-Type", "X-Structpipe")) <= 256
+    assert "\nchannel_1 4 f 4 1\n" in frame.get("X-Structpipe")
+
+    copier(" ".join([*members[:-1], "int32_t channel_23;"]))
+    result = daemon.command("recv", folder / "out.raw", f"--secret-key={folder}/k.key")
+    assert (result.returncode, "channel_23 is int32" in result.stderr) == (1, True), result.stderr
+
+
 def test_a_malformed_announcement_is_none(start, copier):
     daemon = start(copier(SAMPLE))
     consumer = daemon.consumer()

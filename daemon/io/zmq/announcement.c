@@ -11,10 +11,15 @@
 /* These bound the work that a peer can cause, since comparing takes quadratic time. */
 #define MAX_FIELDS 512
 #define MAX_TEXT (16 * KIB)
-#define MAX_LINE_WITHOUT_NAME 48
+/* JeroMQ takes 256 bytes of properties in a CURVE handshake. Ours needs 17 besides its text, and
+ * Socket-Type 20. */
+#define MAX_CURVE_TEXT (256 - 17 - 20)
+#define MAX_REST_LINE sizeof(" 2147483647 c 1 2147483647\n")
 
-char *announcement_write(const struct layout *layout, int payload_frame, size_t max_message)
+char *announcement_write(const struct layout *layout, int payload_frame, size_t max_message,
+			 bool curve)
 {
+	size_t longest = curve ? MAX_CURVE_TEXT : MAX_TEXT - 1;
 	struct fingerprint_fields fields;
 	fingerprint_fields_init(&fields, layout);
 	char *text = memory_alloc(MAX_TEXT, 1);
@@ -24,13 +29,14 @@ char *announcement_write(const struct layout *layout, int payload_frame, size_t 
 	size_t i = 0;
 	for (; i < MIN(fields.count, MAX_FIELDS - 1); i++) {
 		const struct structpipe_field *field = &fields.items[i];
-		if (used + strlen(field->name) + MAX_LINE_WITHOUT_NAME >=
-		    MAX_TEXT - MAX_LINE_WITHOUT_NAME)
+		size_t line = (size_t)snprintf(text + used, MAX_TEXT - used, "%s %zu %c %zu %zu\n",
+					       field->name, field->offset, field->kind, field->size,
+					       field->count);
+		if (used + line + (i + 1 < fields.count ? MAX_REST_LINE : 0) > longest)
 			break;
-		used += (size_t)snprintf(text + used, MAX_TEXT - used, "%s %zu %c %zu %zu\n",
-					 field->name, field->offset, field->kind, field->size,
-					 field->count);
+		used += line;
 	}
+	text[used] = '\0';
 	/* Fields for which there is no room pass for plain bytes. */
 	size_t rest = layout->size;
 	for (; i < fields.count; i++)
@@ -109,7 +115,7 @@ bool announcement_parse(struct announcement *announcement, const char *text)
 void announcement_init(struct announcement *announcement, const struct layout *layout,
 		       int payload_frame)
 {
-	char *text = announcement_write(layout, payload_frame, 0);
+	char *text = announcement_write(layout, payload_frame, 0, false);
 	REQUIRE(announcement_parse(announcement, text));
 	free(text);
 }

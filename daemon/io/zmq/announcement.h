@@ -17,8 +17,9 @@ struct announcement {
 	char *text; /* Holds the fields' names. */
 };
 
-/* The caller frees the text. */
-char *announcement_write(const struct layout *layout, int payload_frame, size_t max_message);
+/* The caller frees the text. For a CURVE server's handshake it has fewer fields. */
+char *announcement_write(const struct layout *layout, int payload_frame, size_t max_message,
+			 bool curve);
 
 /* False for a text that is malformed, or of a later release. Finish it either way. */
 bool announcement_parse(struct announcement *announcement, const char *text);
