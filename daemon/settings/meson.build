@@ -1,4 +1,3 @@
-settings_deps = [base, dependency('inih')]
 settings = declare_dependency(
   link_with: static_library(
     'settings',
@@ -9,7 +8,7 @@ settings = declare_dependency(
       'settings_rules.c',
       'settings_value.c',
     ),
-    dependencies: settings_deps,
+    dependencies: base,
   ),
-  dependencies: settings_deps,
+  dependencies: base,
 )

@@ -154,12 +154,15 @@ static int set_key(struct loader *loader, const char *section, const char *name,
 	return rc;
 }
 
-static int on_file_entry(void *context, const char *section, const char *key, const char *value,
-			 int line, struct error *error)
+static int on_file_entry(void *context, const struct settings_entry *entry, int line,
+			 struct error *error)
 {
 	struct loader *loader = context;
 	char *origin = memory_printf("%s:%d", loader->file, line);
-	int rc = set_key(loader, section, key, value, origin, loader->folder, error);
+	size_t output;
+	int rc = entry->key == NULL ? enter_section(loader, entry->section, origin, &output, error)
+				    : set_key(loader, entry->section, entry->key, entry->value,
+					      origin, loader->folder, error);
 	free(origin);
 	return rc;
 }

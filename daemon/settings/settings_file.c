@@ -2,25 +2,14 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 
-/* inih cuts long lines, takes indented ones for continuations, keeps "#" comments in values and
- * gives its handler no line number. So it is fed clean lines without their values, which wait
- * here for the handler. */
 struct parser {
-	char *rest;
+	char *rest; /* NULL after the last line. */
 	int line, lines_read;
-	char *value;
-	bool awaiting_entry;
-	settings_entry_fn *entry;
-	void *context;
-	struct error *error;
-	int rc;
 };
 
 /* Text copied from a web page has no-break spaces where it shows spaces. Quotes keep them. */
@@ -75,71 +64,59 @@ static char *next_line(struct parser *parser)
 		memmove(line + length, more, added + 1);
 		length += added;
 	}
-	return line;
+	return text_trim(line);
 }
 
-static char *refuse_line(struct parser *parser, const char *line)
+/* The name in a line "[name]"; NULL, with the line unchanged, for any other. */
+static char *cut_section(char *line)
 {
-	parser->rc = error_set(parser->error, EINVAL, "expected [section] or key = value, not '%s'",
-			       text_escape(line, strlen(line)).text);
-	return NULL;
-}
-
-static char *feed_line(char *buffer, int size, void *stream)
-{
-	struct parser *parser = stream;
-	if (parser->rc == 0 && parser->awaiting_entry)
-		return refuse_line(parser, parser->value);
-	if (parser->rc != 0 || parser->rest == NULL)
+	char *end = strchr(line, ']');
+	if (line[0] != '[' || end == NULL || end[1] != '\0')
 		return NULL;
-	char *line = next_line(parser);
-	size_t length = strlen(line);
-	if (line[0] == '[') {
-		if (strchr(line, ']') != line + length - 1)
-			return refuse_line(parser, line);
-	} else if (length > 0) {
-		length = strcspn(line, "=:");
-		if (line[length] != '=' || length == 0)
-			return refuse_line(parser, line);
-		length++;
-	}
-	if (length + 2 > (size_t)size)
-		return refuse_line(parser, line);
-	snprintf(buffer, (size_t)size, "%.*s\n", (int)length, line);
-	parser->awaiting_entry = length > 0 && line[0] != '[';
-	parser->value = text_trim(line + length);
-	return buffer;
-}
-
-static int on_entry(void *user, const char *section, const char *key, const char *value UNUSED)
-{
-	struct parser *parser = user;
-	parser->awaiting_entry = false;
-	char lower[64];
-	snprintf(lower, sizeof(lower), "%s", section);
-	for (char *at = lower; *at != '\0' && *at != '.'; at++)
+	*end = '\0';
+	for (char *at = line; *at != '\0' && *at != '.'; at++)
 		*at = (char)tolower((unsigned char)*at);
-	const char *name = text_trim(lower);
-	/* A parameter keeps its quotes, which tell text from a list of numbers. */
-	if (strcmp(name, "params") != 0)
-		parser->value = text_unquote(parser->value);
-	parser->rc = parser->entry(parser->context, name, key, parser->value, parser->line,
-				   parser->error);
-	return parser->rc == 0;
+	return text_trim(line + 1);
 }
 
-int settings_file_parse(const char *name, char *text, size_t size, settings_entry_fn *entry,
+static int parse_line(char *line, struct settings_entry *entry, struct error *error)
+{
+	const char *section = cut_section(line);
+	if (section != NULL) {
+		*entry = (struct settings_entry){.section = section};
+		return 0;
+	}
+	char *equals = line + strcspn(line, "=:");
+	if (line[0] == '[' || *equals != '=' || equals == line)
+		return error_set(error, EINVAL, "expected [section] or key = value, not '%s'",
+				 text_escape(line, strlen(line)).text);
+	*equals = '\0';
+	entry->key = text_trim(line);
+	char *value = text_trim(equals + 1);
+	/* A parameter keeps its quotes, which tell text from a list of numbers. */
+	entry->value = strcmp(entry->section, "params") == 0 ? value : text_unquote(value);
+	return 0;
+}
+
+int settings_file_parse(const char *name, char *text, size_t size, settings_entry_fn *on_entry,
 			void *context, struct error *error)
 {
 	if (memchr(text, '\0', size) != NULL)
 		return error_set(error, EINVAL, "%s is UTF-16 or binary; save it as UTF-8", name);
-	struct parser parser = {.rest = text, .entry = entry, .context = context, .error = error};
+	struct parser parser = {.rest = text};
 	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
 		parser.rest += 3;
-	int status = ini_parse_stream(feed_line, &parser, on_entry, &parser);
-	if (parser.rc == 0 && status != 0)
-		parser.rc = error_set(error, EINVAL, "expected [section] or key = value");
-	if (parser.rc != 0)
+	struct settings_entry entry = {.section = ""};
+	int rc = 0;
+	while (rc == 0 && parser.rest != NULL) {
+		char *line = next_line(&parser);
+		if (line[0] == '\0')
+			continue;
+		rc = parse_line(line, &entry, error);
+		if (rc == 0)
+			rc = on_entry(context, &entry, parser.line, error);
+	}
+	if (rc != 0)
 		error_prefix(error, "%s:%d", name, parser.line);
-	return parser.rc;
+	return rc;
 }

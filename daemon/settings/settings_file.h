@@ -5,10 +5,15 @@
 
 #include "base/error.h"
 
-typedef int settings_entry_fn(void *context, const char *section, const char *key,
-			      const char *value, int line, struct error *error);
+struct settings_entry {
+	const char *section;     /* In lower case up to its first dot; "" before the first one. */
+	const char *key, *value; /* NULL for the line that opens the section. */
+};
 
-/* Calls entry for each one, with the section in lower case up to its first dot, until one fails.
- * Errors start with "name:line". text is changed, and text[size] must be NUL. */
-int settings_file_parse(const char *name, char *text, size_t size, settings_entry_fn *entry,
+typedef int settings_entry_fn(void *context, const struct settings_entry *entry, int line,
+			      struct error *error);
+
+/* Calls on_entry for each one until one fails. Errors start with "name:line". text is changed, and
+ * text[size] must be NUL. */
+int settings_file_parse(const char *name, char *text, size_t size, settings_entry_fn *on_entry,
 			void *context, struct error *error);

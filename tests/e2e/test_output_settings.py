@@ -28,12 +28,13 @@ def check(folder, text, *overrides):
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
-        ("[output.a b]\nbind = ipc://a", None, "'a b' cannot name an output"),
-        ('[output.a"]\nbind = ipc://a', None, "letters, digits, _ and -"),
-        ("[output.]\nbind = ipc://a", None, "cannot name an output"),
-        (f"[output.{'a' * 33}]\nbind = ipc://a", None, "1 to 32"),
-        ("[output.Default]\nbind = ipc://a", None, "reserved for [output]"),
-        ("[output.a]\nfrom = input", None, "[output.a] needs bind, connect or file"),
+        ("[output.a b]\nbind = ipc://a", 1, "'a b' cannot name an output"),
+        ('[output.a"]\nbind = ipc://a', 1, "letters, digits, _ and -"),
+        ("[output.]\nbind = ipc://a", 1, "cannot name an output"),
+        (f"[output.{'a' * 33}]\nbind = ipc://a", 1, "1 to 32"),
+        ("[output.Default]\nbind = ipc://a", 1, "reserved for [output]"),
+        ("[output.a]\nfrom = input", 1, "[output.a] needs bind, connect or file"),
+        (A + "[output.empty]", 3, "[output.empty] needs bind"),
         (A + "from = unpack", 3, "'unpack' for output.a.from: expected last or input"),
         (A + "from = inptu", 3, "did you mean input"),
         (A + "consumer = 2", 3, "did you mean output.a.consumers"),
@@ -49,14 +50,14 @@ def check(folder, text, *overrides):
         ("[output a]\nbind = ipc://a", 2, "did you mean [output.a]"),
         ("[engine.a]\nstreams = 2", 2, "did you mean engine.streams"),
         ("[input]\nsocket = router\n[output]\nfile = a.raw", 4, "does not go with input.socket"),
-        ("".join(f"[output.o{i}]\nfile = {i}\n" for i in range(16)), None, "over 16 outputs"),
+        ("".join(f"[output.o{i}]\nfile = {i}\n" for i in range(16)), 31, "over 16 outputs"),
         *((f"[output.a]\n{key}\nfile = a", 2, "not go with output.a.file") for key in SOCKET_KEYS),
     ],
 )
 def test_a_bad_output_is_named_with_its_line(folder, text, line, cause):
     result = check(folder, text)
     assert result.returncode == 2
-    assert (f"a.conf:{line}: " if line else "a.conf:") in result.stderr
+    assert f"a.conf:{line}: " in result.stderr
     assert cause in result.stderr
 
 
