@@ -1,5 +1,6 @@
 transform_deps = [
-  layout, dependency('libdw'), dependency('libelf'), cc.find_library('dl'),
+  layout, dependency('libdw'), dependency('libelf'), dependency('libsodium'),
+  cc.find_library('dl'),
 ]
 transform = declare_dependency(
   link_with: static_library(

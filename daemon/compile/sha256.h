@@ -1,13 +1,11 @@
-/* SHA-256, which names cache entries and detects damaged ones. */
+/* libsodium's SHA-256 as text, which names cache entries and detects damaged ones. */
 #pragma once
 
+#include <sodium/crypto_hash_sha256.h>
 #include <stddef.h>
-#include <stdint.h>
 
 struct sha256 {
-	uint32_t state[8];
-	uint8_t block[64];
-	uint64_t size; /* Bytes added so far. */
+	crypto_hash_sha256_state state;
 };
 
 struct digest {
