@@ -27,7 +27,7 @@ int peer_init(struct peer *peer, const struct cli *cli, const struct socket_sett
 	      struct error *error);
 void peer_finish(struct peer *peer);
 
-/* What the daemon announces on side, whose name is "input" or "output", if its control socket can
+/* What the daemon announces on side, whose section is name, if its control socket can
  * be reached and it is the one that the settings lead to. Otherwise NULL. The caller frees it. */
 char *peer_ask_announcement(const struct cli *cli, const char *name,
 			    const struct socket_settings *side);

@@ -20,7 +20,9 @@
 #define UNLIMITED UINT64_MAX
 
 struct receiver {
+	const struct output_settings *output;
 	struct transform *transform;
+	const struct layout *layout; /* Of the output's records. */
 	struct peer peer;
 	struct structpipe_consumer *consumer;
 	struct senders *senders; /* NULL unless layouts are checked. */
@@ -56,7 +58,8 @@ static int open_consumer(struct receiver *receiver, const struct cli *cli, struc
 {
 	const struct setting_list *given = cli_option_all(cli, "topic");
 	if (given->count > 0 && receiver->peer.pattern != STRUCTPIPE_PUB_SUB)
-		return error_set(error, EINVAL, "--topic needs output.socket = pub");
+		return error_set(error, EINVAL, "--topic needs %s.socket = pub",
+				 receiver->output->section);
 	const char **topics = memory_alloc(given->count + 1, sizeof(*topics));
 	for (size_t i = 0; i < given->count; i++)
 		topics[i] = given->items[i].value;
@@ -65,8 +68,8 @@ static int open_consumer(struct receiver *receiver, const struct cli *cli, struc
 		.connect = receiver->peer.connect,
 		.bind = receiver->peer.bind,
 		.topics = given->count > 0 ? topics : NULL,
-		.record_size = receiver->transform->out_size,
-		.fingerprint = layout_fingerprint(receiver->transform->out_layout),
+		.record_size = receiver->layout->size,
+		.fingerprint = layout_fingerprint(receiver->layout),
 		.pattern = receiver->peer.pattern,
 		.queue = QUEUE,
 		.fixed_payload = payload_frame != SETTING_LAST_FRAME,
@@ -82,9 +85,10 @@ static int open_consumer(struct receiver *receiver, const struct cli *cli, struc
 /* Before connecting, because results that have been taken cannot be given back. */
 static int check_daemon(struct receiver *receiver, const struct cli *cli, struct error *error)
 {
-	const struct layout *layout = receiver->transform->out_layout;
+	const struct layout *layout = receiver->layout;
 	receiver->senders = senders_create(layout);
-	char *text = peer_ask_announcement(cli, "output", &cli->settings.outputs[0].socket);
+	char *text =
+		peer_ask_announcement(cli, receiver->output->section, &receiver->output->socket);
 	if (text == NULL)
 		return 0;
 	struct announcement ours;
@@ -97,31 +101,49 @@ static int check_daemon(struct receiver *receiver, const struct cli *cli, struct
 	announcement_finish(&theirs);
 	announcement_finish(&ours);
 	free(text);
-	return differs ? peer_mismatch("output", cause.text, error) : 0;
+	return differs ? peer_mismatch(receiver->output->section, cause.text, error) : 0;
+}
+
+static int find_output(struct receiver *receiver, const struct cli *cli, struct error *error)
+{
+	int rc = settings_require_output(&cli->settings, cli_option(cli, "output"),
+					 &receiver->output, error);
+	if (rc != 0)
+		return rc;
+	if (receiver->output->file.value != NULL)
+		return error_set(error, EINVAL,
+				 "%s: [%s] writes files, and has no socket to receive from",
+				 receiver->output->file.origin, receiver->output->section);
+	if (receiver->output->name == NULL && cli->settings.input.socket.kind == SOCKET_ROUTER)
+		return error_set(error, EINVAL,
+				 "a daemon with input.socket = router has no output; 'structpipe "
+				 "send' gets the results");
+	return 0;
 }
 
 static int open_receiver(struct receiver *receiver, const struct cli *cli, struct error *error)
 {
-	if (cli->settings.input.socket.kind == SOCKET_ROUTER)
-		return error_set(error, EINVAL,
-				 "a daemon with input.socket = router has no output; 'structpipe "
-				 "send' gets the results");
 	enum format format = FORMAT_AUTO;
-	int rc = cli_option_count(cli, "count", 1, UINT64_C(1) << 53, &receiver->wanted, error);
+	int rc = find_output(receiver, cli, error);
+	if (rc == 0)
+		rc = cli_option_count(cli, "count", 1, UINT64_C(1) << 53, &receiver->wanted, error);
 	if (rc == 0)
 		rc = cli_option_time(cli, "timeout", &receiver->idle_limit, error);
 	if (rc == 0)
 		rc = file_options_write(cli, &format, error);
 	if (rc == 0)
-		rc = peer_init(&receiver->peer, cli, &cli->settings.outputs[0].socket, error);
+		rc = peer_init(&receiver->peer, cli, &receiver->output->socket, error);
 	if (rc == 0 && transform_load(&cli->settings.transform, &receiver->transform, error) != 0)
 		rc = -EINVAL;
-	if (rc == 0 && cli->settings.outputs[0].socket.check_layout)
+	if (rc == 0)
+		receiver->layout = receiver->output->from == SOURCE_INPUT
+					   ? receiver->transform->in_layout
+					   : receiver->transform->out_layout;
+	if (rc == 0 && receiver->output->socket.check_layout)
 		rc = check_daemon(receiver, cli, error);
 	if (rc == 0)
 		rc = recorder_open(cli->argument_count > 0 ? cli->arguments[0] : "-",
-				   receiver->transform->out_layout, format, &receiver->recorder,
-				   error);
+				   receiver->layout, format, &receiver->recorder, error);
 	if (rc != 0)
 		return rc;
 	catch_signals();
@@ -139,7 +161,7 @@ static bool has_other_layout(struct receiver *receiver, const struct structpipe_
 	if (finding.fit == FIT_GOOD)
 		return false;
 	struct error error;
-	peer_mismatch("output", finding.cause, &error);
+	peer_mismatch(receiver->output->section, finding.cause, &error);
 	log_error("%s; the results that had already come are lost", error.text);
 	return true;
 }
@@ -266,6 +288,7 @@ const struct cli_command command_recv = {
 		    "structpipe recv --topic lidar --timeout 5s --output-format csv | head",
 	.options =
 		{
+			{"output", "NAME", "receive from [output.NAME], not [output]"},
 			{"count", "N", "stop after this many records"},
 			{"timeout", "TIME", "stop when nothing has come for this long"},
 			{"topic", "PREFIX", "subscribe to these topics only; may repeat"},

@@ -25,6 +25,9 @@ static const char *const isolation[] = {
 	"input.max_message=1GiB",
 	"output.socket=push",
 	"output.connect=",
+	"output.file=",
+	"output.from=last",
+	"output.consumers=1",
 	"output.secret_key=",
 	"output.allowed_keys=",
 	"output.when_full=block",
@@ -87,6 +90,8 @@ static void write_command(struct command *command, const struct subject *subject
 		command_add(command, "--set=%s", plan->source->overrides[i]);
 	for (size_t i = 0; i < ARRAY_LENGTH(isolation); i++)
 		command_add(command, "--set=%s", isolation[i]);
+	for (size_t i = 1; i < plan->settings->output_count; i++)
+		command_add(command, "--set=%s.enabled=false", plan->settings->outputs[i].section);
 	for (size_t i = 0; i < subject->inputs.count; i++)
 		command_add(command, "--set=input.bind=%s", subject->inputs.addresses[i]);
 	for (size_t i = 0; i < subject->outputs.count; i++)

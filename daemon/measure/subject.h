@@ -1,5 +1,6 @@
 /* A daemon to measure: this program's `serve` in a child process, with the user's transform and
- * engine but its sockets moved to free loopback ports, pull in and push out. These calls block. */
+ * engine but its sockets moved to free loopback ports, pull in and push out, and without its named
+ * outputs. These calls block. */
 #pragma once
 
 #include <stdbool.h>
@@ -27,6 +28,7 @@ struct subject {
 
 struct subject_plan {
 	const struct settings_source *source;
+	const struct settings *settings; /* As the source gives them. */
 	size_t inputs, outputs;
 	const char *const *overrides; /* More of them; ends with NULL. */
 };

@@ -19,11 +19,12 @@ size_t survey_inputs(const struct settings *settings)
 	return endpoint_count(&settings->input.socket);
 }
 
-/* A router answers on the connections that it reads from. */
+/* A router answers on the connections that it reads from, and a file has no endpoint. */
 static size_t output_count(const struct settings *settings)
 {
 	bool router = settings->input.socket.kind == SOCKET_ROUTER;
-	return endpoint_count(router ? &settings->input.socket : &settings->outputs[0].socket);
+	return MAX(1,
+		   endpoint_count(router ? &settings->input.socket : &settings->outputs[0].socket));
 }
 
 static struct load plan_load(const struct survey *survey)
@@ -72,7 +73,8 @@ static int measure_daemon(struct survey *survey, const char *const *overrides,
 	if (rc != 0)
 		return rc;
 
-	const struct subject_plan plan = {survey->source, survey_inputs(survey->settings),
+	const struct subject_plan plan = {survey->source, survey->settings,
+					  survey_inputs(survey->settings),
 					  output_count(survey->settings), overrides};
 	struct subject subject;
 	struct load load = plan_load(survey);

@@ -218,6 +218,35 @@ static int apply_override(struct loader *loader, const char *override, struct er
 	return rc;
 }
 
+static void output_finish(struct settings *settings, size_t index)
+{
+	for (size_t i = 0; i < settings_key_count; i++) {
+		const struct settings_key *key = &settings_keys[i];
+		if (index == 0 || settings_key_of_output(key))
+			settings_key_clear(key, settings_key_field(key, settings, index));
+	}
+	free(settings->outputs[index].name);
+	free(settings->outputs[index].section);
+	free(settings->outputs[index].origin);
+}
+
+/* Their uses move to the back. */
+static void remove_disabled_outputs(struct settings *settings, struct key_uses *uses)
+{
+	size_t kept = 1;
+	for (size_t i = 1; i < settings->output_count; i++) {
+		if (!settings->outputs[i].enabled) {
+			output_finish(settings, i);
+			continue;
+		}
+		struct key_use *displaced = uses->of_output[kept];
+		uses->of_output[kept] = uses->of_output[i];
+		uses->of_output[i] = displaced;
+		settings->outputs[kept++] = settings->outputs[i];
+	}
+	settings->output_count = kept;
+}
+
 int settings_load(struct settings *settings, const struct settings_source *source,
 		  struct error *error)
 {
@@ -227,10 +256,12 @@ int settings_load(struct settings *settings, const struct settings_source *sourc
 	int rc = source->file != NULL ? read_file(&loader, error) : 0;
 	for (size_t i = 0; rc == 0 && i < source->override_count; i++)
 		rc = apply_override(&loader, source->overrides[i], error);
+	size_t mentioned = settings->output_count;
+	remove_disabled_outputs(settings, &loader.uses);
 	if (rc == 0)
 		rc = settings_apply_rules(settings, &loader.uses, error);
 
-	for (size_t output = 0; output < settings->output_count; output++) {
+	for (size_t output = 0; output < mentioned; output++) {
 		for (size_t i = 0; i < settings_key_count; i++)
 			free(loader.uses.of_output[output][i].origin);
 		free(loader.uses.of_output[output]);
@@ -243,14 +274,8 @@ int settings_load(struct settings *settings, const struct settings_source *sourc
 
 void settings_finish(struct settings *settings)
 {
-	for (size_t output = 0; output < settings->output_count; output++) {
-		for (size_t i = 0; i < settings_key_count; i++)
-			settings_key_clear(&settings_keys[i],
-					   settings_key_field(&settings_keys[i], settings, output));
-		free(settings->outputs[output].name);
-		free(settings->outputs[output].section);
-		free(settings->outputs[output].origin);
-	}
+	for (size_t output = 0; output < settings->output_count; output++)
+		output_finish(settings, output);
 	for (size_t i = 0; i < settings->transform.param_count; i++)
 		param_finish(&settings->transform.params[i]);
 	free(settings->transform.params);
@@ -268,6 +293,16 @@ const struct output_settings *settings_find_output(const struct settings *settin
 			return &settings->outputs[i];
 	}
 	return NULL;
+}
+
+int settings_require_output(const struct settings *settings, const char *name,
+			    const struct output_settings **output, struct error *error)
+{
+	*output = settings_find_output(settings, name);
+	if (*output != NULL)
+		return 0;
+	return error_set(error, EINVAL, "the settings have no [" NAMED_OUTPUT "%s]",
+			 text_escape(name, strlen(name)).text);
 }
 
 int settings_check_reload(const struct settings *running, const struct settings *fresh,

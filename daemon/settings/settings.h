@@ -98,6 +98,7 @@ struct output_settings {
 	char *name;    /* NAME in [output.NAME]; NULL for [output]. */
 	char *section; /* "output" or "output.NAME", for messages. */
 	char *origin;  /* Where it is first mentioned. */
+	bool enabled;  /* Only while loading: the others are then left out. */
 	enum output_source from;
 	struct setting_text file; /* A pattern for strftime, in place of the socket. */
 	int consumers;
@@ -173,6 +174,10 @@ void settings_finish(struct settings *settings);
 /* By its name in any letter case, or NULL. No name, like the default one, gives [output]. */
 const struct output_settings *settings_find_output(const struct settings *settings,
 						   const char *name);
+
+/* The same, for a name that the user gave: not finding it is an error. */
+int settings_require_output(const struct settings *settings, const char *name,
+			    const struct output_settings **output, struct error *error);
 
 /* Fails, naming the key, if fresh differs in anything that a reload cannot change. */
 int settings_check_reload(const struct settings *running, const struct settings *fresh,

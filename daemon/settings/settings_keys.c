@@ -62,6 +62,7 @@ const struct settings_key settings_keys[] = {
 	KEY(output, socket, outputs[0].socket.kind, CHOICE, "pub",
 	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets, SOCKET_ONLY),
 	SOCKET_KEYS(output, outputs[0], "1000"),
+	KEY(output, enabled, outputs[0].enabled, BOOL, "true"),
 	KEY(output, from, outputs[0].from, CHOICE, "last", ONE_OF(sources)),
 	KEY(output, file, outputs[0].file, PATTERN, NULL),
 	KEY(output, consumers, outputs[0].consumers, COUNT, "1", .range = {1, 1024}, SOCKET_ONLY),

@@ -87,6 +87,9 @@ static int settle_output(struct settings *settings, size_t index, const struct k
 		if (rc != 0)
 			return rc;
 	}
+	if (!output->enabled)
+		return error_set(error, EINVAL, "%s: only an [output.NAME] can be turned off",
+				 use_of(uses, "output", "enabled")->origin);
 	if (output->consumers > 1 && output->when_full != WHEN_FULL_BLOCK)
 		return error_set(error, EINVAL, "%s: %s.consumers needs %s.when_full = block",
 				 use_of(uses, "output", "consumers")->origin, output->section,

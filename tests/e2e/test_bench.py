@@ -53,6 +53,14 @@ def test_bench_runs_beside_a_live_daemon_and_sends_it_nothing(start):
     assert daemon.metrics()["messages_in_total"] == 0
 
 
+def test_bench_leaves_output_files_and_named_outputs_alone(folder):
+    text = "[output]\nfrom = input\nfile = in.raw\n[output.a]\nfile = out.raw\n"
+    (folder / "a.conf").write_text(text + "[output.unread]\nbind = ipc://unread\n")
+    result = run("bench", "--json", *BRIEF, "-c", folder / "a.conf", "--set=engine.backend=cpu")
+    assert json.loads(result.stdout)["difference"] == 0
+    assert [path.name for path in folder.iterdir()] == ["a.conf"]
+
+
 def output_connections(bench):
     """How many the daemon that it is measuring has, as the kernel sees them."""
     with contextlib.suppress(OSError):

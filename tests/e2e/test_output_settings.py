@@ -38,6 +38,7 @@ def check(folder, text, *overrides):
         (A + "from = unpack", 3, "'unpack' for output.a.from: expected last or input"),
         (A + "from = inptu", 3, "did you mean input"),
         (A + "consumer = 2", 3, "did you mean output.a.consumers"),
+        ("[output]\nenabled = false", 2, "only an [output.NAME] can be turned off"),
         (A + "consumers = 0", 3, "from 1 to"),
         (A + "consumers = 2\nwhen_full = drop", 3, "consumers needs output.a.when_full = block"),
         (A + "drain_timeout = 1s", 3, "output.drain_timeout covers every output"),
@@ -68,6 +69,7 @@ def test_a_bad_output_is_named_with_its_line(folder, text, line, cause):
         ("[output]\nbind = tcp://127.0.0.1:*\n[output.a]\nbind = tcp://127.0.0.1:*", []),
         ("[output]\nfile = a.raw\n[output.a]\nbind = tcp://127.0.0.1:5556", []),
         (A, ["output.a.bind=", "output.a.file=a.npy"]),
+        (A + "[output.b]\nbind = ipc://a", ["output.a.enabled=false"]),
     ],
 )
 def test_outputs_that_go_together(folder, text, overrides):

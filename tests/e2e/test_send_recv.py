@@ -56,6 +56,26 @@ def finish(job):
     return job.returncode, log
 
 
+@pytest.mark.parametrize("taken", ["last", "input"])
+def test_recv_reads_a_named_output(folder, spawn, stock, taken):
+    sent = RECORDS[:10].tobytes() if taken == "input" else kinematics(RECORDS[:10])
+    daemon = stock(zmq.PUSH)
+    daemon.bind(f"ipc://{folder}/a")
+    keys = [f"bind=ipc://{folder}/a", "socket=push", f"from={taken}"]
+    settings = [f"--set=output.a.{key}" for key in keys]
+    settings += ["--set=input.socket=router", f"--set=control.socket={folder}/control"]
+    job = spawn("recv", *settings, "--output=A", "--count=10", folder / "out.npy")
+    daemon.send(sent)
+    assert finish(job)[0] == 0
+    assert np.load(folder / "out.npy").tobytes() == sent
+
+
+@pytest.mark.parametrize(("name", "cause"), [("b", "no [output.b]"), ("a", "writes files")])
+def test_recv_refuses_an_output_that_it_cannot_read(name, cause):
+    result = run("recv", "--set=output.a.file=a.raw", f"--output={name}")
+    assert (result.returncode, cause in result.stderr) == (2, True)
+
+
 def open_files(job):
     files = set()
     for link in Path(f"/proc/{job.pid}/fd").iterdir():
