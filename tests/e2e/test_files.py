@@ -102,6 +102,8 @@ def test_csv_options_on_a_pipe(copy, content, options):
         (CLEAN + "7,NA,9\n", "the value is missing; give --missing nan"),
         (CLEAN + "#N/A,8,9\n", "in.csv:4: '#N/A' in column 1"),
         ("x,y,z\nm,m,m\n1,2,3\n", "give --skip-rows 1"),
+        ("x,y,z\n# units\n\n,,\nm,m,m\n1,2,3\n", "give --skip-rows 3"),
+        (CLEAN + "#7,8,9\n", "in.csv:4: '#7' in column 1"),
         ("x;y;z\n1.234;2;3\n", "in.csv:2: '1.234'"),
         ("x;y;z\n1,5;2.5;3\n", "the decimal mark of this file is ','"),
         ("Title\nx,y,w\n1,2,3\n", "in.csv:2: no column for position[2]"),

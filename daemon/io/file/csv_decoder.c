@@ -28,6 +28,7 @@ struct csv_decoder {
 	uint64_t row_line;  /* Where the row starts. */
 	bool row_is_unread; /* Without a header, the first row has been split already. */
 	bool has_records;
+	uint64_t comments; /* Skipped so far. */
 	size_t least_columns, most_columns;
 	struct csv_notation notation;
 };
@@ -244,8 +245,10 @@ static int next_row(struct csv_decoder *csv, struct error *error)
 		int rc = lines_next(&csv->lines, &line, &length, error);
 		if (rc != 0 || (line == NULL && csv->row.complete))
 			return rc;
-		if (csv->row.complete && is_comment(csv, line, length))
+		if (csv->row.complete && is_comment(csv, line, length)) {
+			csv->comments++;
 			continue;
+		}
 		if (csv->row.complete)
 			csv->row_line = csv->lines.number;
 		rc = line != NULL ? csv_row_feed(&csv->row, &csv->lines, line, length, error)
@@ -298,8 +301,9 @@ static int fail_in_row(const struct csv_decoder *csv, int rc, struct error *erro
 	}
 	if (may_be_units) {
 		struct error cause = *error;
+		uint64_t above = csv->options->skip_rows + csv->comments + csv->decoder.empty_rows;
 		error_format(error, "%s; if this row is not data, give --skip-rows %" PRIu64,
-			     cause.text, csv->options->skip_rows + csv->decoder.empty_rows + 1);
+			     cause.text, above + 1);
 	}
 	return fail_at(csv, rc, error);
 }
