@@ -22,8 +22,8 @@
 static int check_settings(const struct settings *settings, struct error *error)
 {
 	int rc = auth_check_keys(&settings->input.socket, error);
-	if (rc == 0)
-		rc = auth_check_keys(&settings->outputs[0].socket, error);
+	for (size_t i = 0; rc == 0 && i < settings->output_count; i++)
+		rc = auth_check_keys(&settings->outputs[i].socket, error);
 	if (rc == 0 && settings->metrics_listen.value != NULL)
 		rc = http_check_address(&settings->metrics_listen, error);
 	if (rc == 0)

@@ -43,6 +43,7 @@ def check(folder, text, *overrides):
         (A + "consumers = 2\nwhen_full = drop", 3, "consumers needs output.a.when_full = block"),
         (A + "drain_timeout = 1s", 3, "output.drain_timeout covers every output"),
         (A + "secret_key = a.key", 3, "output.a.secret_key needs output.a.allowed_keys"),
+        (A + "secret_key = absent.key\nallowed_keys = a.txt", 3, "absent.key"),
         (A + "queue = 1\n[output.A]\nqueue = 2", 5, "output.a.queue is repeated"),
         (A + "[output.b]\nbind = ipc://b\nconnect = ipc://a", 5, "[output.b] cannot share ipc://"),
         ("[output.a]\nbind = tcp://127.0.0.1:5556", 2, "5556 with [output] (default)"),
