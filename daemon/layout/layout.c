@@ -12,6 +12,31 @@
 _Static_assert(LDBL_MANT_DIG >= 64, "layout_number must hold every 64-bit integer");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-endian");
 
+static char *copy_name(const char *name)
+{
+	return name != NULL ? memory_strdup(name) : NULL;
+}
+
+struct layout *layout_copy(const struct layout *layout)
+{
+	struct layout *copy = memory_alloc(1, sizeof(*copy));
+	*copy = *layout;
+	copy->name = copy_name(layout->name);
+	copy->element = layout->element != NULL ? layout_copy(layout->element) : NULL;
+	copy->fields = memory_alloc(layout->field_count, sizeof(*copy->fields));
+	for (size_t i = 0; i < layout->field_count; i++) {
+		copy->fields[i] = layout->fields[i];
+		copy->fields[i].name = copy_name(layout->fields[i].name);
+		copy->fields[i].type = layout_copy(layout->fields[i].type);
+	}
+	copy->enumerators = memory_alloc(layout->enumerator_count, sizeof(*copy->enumerators));
+	for (size_t i = 0; i < layout->enumerator_count; i++) {
+		copy->enumerators[i] = layout->enumerators[i];
+		copy->enumerators[i].name = copy_name(layout->enumerators[i].name);
+	}
+	return copy;
+}
+
 void layout_destroy(struct layout *layout)
 {
 	if (layout == NULL)

@@ -53,6 +53,7 @@ struct layout {
 	size_t enumerator_count;
 };
 
+struct layout *layout_copy(const struct layout *layout);
 void layout_destroy(struct layout *layout);
 
 static inline bool layout_is_scalar(const struct layout *layout)
