@@ -70,18 +70,37 @@ static int try_gpu_build(const struct settings *settings, const struct transform
 	return 0;
 }
 
-/* A random record may hold an index that no real one would, so one of those is no proof. */
+/* A random record may hold an index that no real one would. It is proof only if all of them reach
+ * the same place, and a record of zeros does too. */
+static bool reaches_regardless(const struct transform *transform,
+			       const struct bounds_verdict *random)
+{
+	if (random->alike < random->tried)
+		return false;
+	struct bounds_verdict verdict;
+	struct error error;
+	void *zeros = memory_alloc(1, transform->in_size);
+	int rc = bounds_try(transform, zeros, 1, &verdict, &error);
+	free(zeros);
+	return rc == 0 && verdict.place == random->place;
+}
+
+/* *inside says whether the records are safe to run as a batch. */
 static int try_bounds(const struct cli *cli, const struct transform *transform,
-		      const struct sample *sample, struct error *error)
+		      const struct sample *sample, bool *inside, struct error *error)
 {
 	struct bounds_verdict verdict;
 	int rc = bounds_try(transform, sample->records, sample->count, &verdict, error);
-	if (rc != 0 || verdict.outside == 0)
+	*inside = verdict.place == NULL;
+	if (rc != 0 || *inside)
 		return rc;
-	if (cli_option(cli, "input") != NULL || verdict.outside == verdict.tried)
-		return error_set(error, EINVAL, "%s: %s", transform->name, verdict.first.text);
-	log_warning("%s: %s. The records were random; try real ones with --input", transform->name,
-		    verdict.first.text);
+	error_format(error,
+		     "%s: on record %zu the transform reaches %s, where a batch has other data; "
+		     "check its indices",
+		     transform->name, verdict.first + 1, verdict.place);
+	if (cli_option(cli, "input") != NULL || reaches_regardless(transform, &verdict))
+		return -EINVAL;
+	log_warning("%s. The records were random; try real ones with --input", error->text);
 	return 0;
 }
 
@@ -157,9 +176,10 @@ static int try_records(const struct cli *cli, struct runner *runner, struct erro
 		return 0;
 	struct sample sample = {0};
 	int rc = sample_load(cli, transform, SAMPLE_BYTES, &sample, error);
+	bool inside = false;
 	if (rc == 0)
-		rc = try_bounds(cli, transform, &sample, error);
-	if (rc == 0)
+		rc = try_bounds(cli, transform, &sample, &inside, error);
+	if (rc == 0 && inside)
 		rc = try_sample(cli, runner, &sample, error);
 	sample_finish(&sample);
 	return rc;

@@ -59,25 +59,23 @@ static void set_margins(const struct arena *arena, int protection)
 	mprotect(arena->start + arena->margin + arena->room, arena->margin, protection);
 }
 
-static bool reaches_outside(struct trial *trial, const void *record, size_t index,
-			    struct error *error)
+/* Where the transform reaches outside, or NULL. */
+static const char *find_reach(struct trial *trial, const void *record)
 {
-	static const char *const names[] = {"*in", "*out", "its Params"};
+	static const char *const places[ROLE_COUNT][2] = {
+		{"before the start of *in", "past the end of *in"},
+		{"before the start of *out", "past the end of *out"},
+		{"before the start of its Params", "past the end of its Params"},
+	};
 	for (int role = 0; role < ROLE_COUNT; role++) {
 		set_margins(&trial->arenas[role], PROT_NONE);
 		bool before = run_at(trial, record, false) == GUARD_BAD_ACCESS;
 		bool after = run_at(trial, record, true) == GUARD_BAD_ACCESS;
 		set_margins(&trial->arenas[role], PROT_READ | PROT_WRITE);
-		if (before || after) {
-			error_format(error,
-				     "on record %zu the transform reaches %s %s, where a batch has "
-				     "other data; check its indices",
-				     index + 1, before ? "before the start of" : "past the end of",
-				     names[role]);
-			return true;
-		}
+		if (before || after)
+			return places[role][!before];
 	}
-	return false;
+	return NULL;
 }
 
 static int open_arena(struct arena *arena, size_t size, struct error *error)
@@ -100,17 +98,20 @@ static void try_records(struct trial *trial, const char *records, size_t count,
 		const char *record = records + i * trial->transform->in_size;
 		if (run_at(trial, record, false) != GUARD_OK)
 			continue;
-		struct error later;
 		verdict->tried++;
-		verdict->outside += reaches_outside(
-			trial, record, i, verdict->outside == 0 ? &verdict->first : &later);
+		const char *place = find_reach(trial, record);
+		if (verdict->place == NULL) {
+			verdict->first = i;
+			verdict->place = place;
+		}
+		verdict->alike += place != NULL && place == verdict->place;
 	}
 }
 
 int bounds_try(const struct transform *transform, const void *records, size_t count,
 	       struct bounds_verdict *verdict, struct error *error)
 {
-	verdict->tried = verdict->outside = 0;
+	*verdict = (struct bounds_verdict){0};
 	struct trial trial = {.transform = transform};
 	const size_t sizes[] = {transform->in_size, transform->out_size, transform->params_size};
 	int rc = 0;

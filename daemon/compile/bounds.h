@@ -6,8 +6,10 @@
 
 struct bounds_verdict {
 	size_t tried; /* Without the records that crash wherever they lie. */
-	size_t outside;
-	struct error first; /* Of those. */
+	/* The first that reaches outside, and where: "past the end of *in", or NULL for none. */
+	size_t first;
+	const char *place;
+	size_t alike; /* How many reach there. */
 };
 
 /* Runs the first few records one at a time, with each argument in turn beside memory that faults.

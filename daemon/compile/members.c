@@ -1,18 +1,33 @@
 #include "compile/members.h"
 
-static const char qualifiers[] = "const volatile __const __volatile__ __extension__";
+/* Specifiers that name no type. */
+static const char modifiers[] =
+	"const volatile restrict __const __const__ __volatile __volatile__ "
+	"__restrict __restrict__ __extension__ typedef extern static register auto "
+	"_Thread_local __thread inline __inline __inline__ _Noreturn";
 static const char type_words[] = "void char short int long float double signed unsigned _Bool "
 				 "__int128 __signed __signed__ _Complex";
 
-static const struct token *skip_specifiers(const struct token *token)
+const struct token *members_skip_modifiers(const struct token *token)
+{
+	for (;;) {
+		token = tokens_skip_attributes(token);
+		if (token_is(token, "_Alignas"))
+			token = token_skip(token + 1);
+		else if (token_in(token, modifiers))
+			token++;
+		else
+			return token;
+	}
+}
+
+const struct token *members_skip_specifiers(const struct token *token)
 {
 	for (bool has_type = false;;) {
-		token = tokens_skip_attributes(token);
+		token = members_skip_modifiers(token);
 		struct specifier specifier;
-		if (token_in(token, qualifiers)) {
-			token++;
-		} else if (token_in(token, "_Alignas __typeof__ __typeof typeof")) {
-			has_type |= !token_is(token, "_Alignas");
+		if (token_in(token, "__typeof__ __typeof typeof")) {
+			has_type = true;
 			token = token_skip(token + 1);
 		} else if (tokens_read_specifier(token, &specifier)) {
 			has_type = true;
@@ -25,6 +40,14 @@ static const struct token *skip_specifiers(const struct token *token)
 			return token;
 		}
 	}
+}
+
+const struct token *members_find_name(const struct token *declarator)
+{
+	const struct token *token = members_skip_modifiers(declarator);
+	while (token_in(token, "* ( _Nonnull _Nullable"))
+		token = members_skip_modifiers(token + 1);
+	return token->kind == TOKEN_WORD ? token : NULL;
 }
 
 static const struct token *skip_what_declares_nothing(const struct token *token)
@@ -49,7 +72,8 @@ bool members_next(const struct token *body, struct member *member)
 			skip_what_declares_nothing(member->end != NULL ? member->end : body + 1);
 		if (member->specifiers >= close)
 			return false;
-		member->declarator = member->specifiers_end = skip_specifiers(member->specifiers);
+		member->declarator = member->specifiers_end =
+			members_skip_specifiers(member->specifiers);
 	}
 
 	member->name = member->width = member->width_end = NULL;
@@ -65,10 +89,7 @@ bool members_next(const struct token *body, struct member *member)
 	if (member->width != NULL) {
 		if (member->width_end == NULL)
 			member->width_end = token;
-		const struct token *name = tokens_skip_attributes(member->declarator);
-		while (token_is(name, "("))
-			name++;
-		member->name = name->kind == TOKEN_WORD ? name : NULL;
+		member->name = members_find_name(member->declarator);
 	}
 	return true;
 }
@@ -78,4 +99,14 @@ const struct token *members_body(const struct token *token)
 	struct specifier specifier;
 	return !token_is(token, "enum") && tokens_read_specifier(token, &specifier) ? specifier.body
 										    : NULL;
+}
+
+const struct token *members_anonymous_body(const struct member *member)
+{
+	struct specifier specifier;
+	const struct token *keyword = members_skip_modifiers(member->specifiers);
+	return member->declarator == member->end && tokens_read_specifier(keyword, &specifier) &&
+			       specifier.tag == NULL
+		       ? members_body(keyword)
+		       : NULL;
 }

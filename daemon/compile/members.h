@@ -18,3 +18,14 @@ bool members_next(const struct token *body, struct member *member);
 
 /* The opening brace, if token starts the definition of a struct or union; else NULL. */
 const struct token *members_body(const struct token *token);
+
+/* The opening brace, if the member is an anonymous struct or union; else NULL. */
+const struct token *members_anonymous_body(const struct member *member);
+
+/* These three suit any declaration. A modifier is a specifier that names no type, such as const,
+ * static or an attribute. */
+const struct token *members_skip_modifiers(const struct token *token);
+const struct token *members_skip_specifiers(const struct token *token);
+
+/* The name that a declarator declares, or NULL. */
+const struct token *members_find_name(const struct token *declarator);

@@ -29,6 +29,7 @@ transform = declare_dependency(
       'gpu/rewrite_ignored.c',
       'gpu/rewrite_packing.c',
       'gpu/rewrite_promotions.c',
+      'gpu/rewrite_scopes.c',
       'gpu/rewrite_unused.c',
       'gpu/translate.c',
       'headers.c',

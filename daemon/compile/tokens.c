@@ -162,10 +162,19 @@ const struct token *token_skip(const struct token *token)
 	return token->kind == TOKEN_END ? token : token + token->span + 1;
 }
 
+/* The inner bracket of an __attribute__((...)) or a [[...]] that starts here, or NULL. */
+static const struct token *find_attribute_list(const struct token *token)
+{
+	if (token_is(token, "[") && token_is(token + 1, "["))
+		return token + 1;
+	return token_in(token, "__attribute__ __attribute") && token_is(token + 1, "(") ? token + 2
+											: NULL;
+}
+
 const struct token *tokens_skip_attributes(const struct token *token)
 {
-	while (token_is(token, "__attribute__") || token_is(token, "__attribute"))
-		token = token_skip(token + 1);
+	for (const struct token *list; (list = find_attribute_list(token)) != NULL;)
+		token = token_skip(list - 1);
 	return token;
 }
 
@@ -183,9 +192,9 @@ const struct token *tokens_find_attribute(const struct token *start, const struc
 					  const char *name)
 {
 	for (; start < end; start = token_skip(start)) {
-		if (tokens_skip_attributes(start) == start)
+		const struct token *list = find_attribute_list(start);
+		if (list == NULL)
 			continue;
-		const struct token *list = start + 2;
 		for (const struct token *token = list + 1; token < list + list->span;
 		     token = token_skip(token))
 			if (names_attribute(token, name))

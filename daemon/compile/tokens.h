@@ -44,7 +44,7 @@ int token_blame(const struct token *token, int rc, struct error *error);
 /* The next token, or the one after the partner of an opening bracket. Stops at the end. */
 const struct token *token_skip(const struct token *token);
 
-/* The first token that is no part of an __attribute__((...)). */
+/* The first token that is no part of an __attribute__((...)) or a [[...]]. */
 const struct token *tokens_skip_attributes(const struct token *token);
 
 /* The first attribute of that name, with or without its underscores, among the tokens and outside

@@ -123,28 +123,50 @@ constexpr A operator~(A a)
 	return structpipe_wrap<A>(~(unsigned long)a);
 }
 
+template <class Type>
+struct structpipe_value {
+	using type = Type;
+};
+
+template <class Type>
+struct structpipe_value<Type &> : structpipe_value<Type> {
+};
+
+/* Stands in the struct that has the bit-field. */
+#define STRUCTPIPE_WIDTH(id, width)                                                                \
+	enum {                                                                                     \
+		structpipe_width_##id = width                                                      \
+	}
+
+template <int width, class Promoted>
+using structpipe_sized = structpipe_if<(sizeof(Promoted) == 8 && width < 64),
+				       typename structpipe_wide<width, Promoted>::type, Promoted>;
+
 /* Declares the test for one name. It returns the promoted member, or nothing for a plain one. */
 #define STRUCTPIPE_BIT_FIELD(id, name)                                                             \
 	template <class Parent>                                                                    \
 	auto structpipe_bit_field_##id(Parent &&parent)                                            \
 	{                                                                                          \
-		if constexpr (!requires { sizeof(parent.name); })                                  \
+		using Owner = typename structpipe_value<Parent>::type;                             \
+		if constexpr (requires { Owner::structpipe_width_##id; })                          \
+			return structpipe_sized<Owner::structpipe_width_##id,                      \
+						decltype(+parent.name)>();                         \
+		else if constexpr (!requires { sizeof(parent.name); })                             \
 			return +parent.name;                                                       \
 	}
 
-template <class Promoted, int width, class Plain>
+template <class Promoted, class Plain>
 struct structpipe_operand {
-	using type = structpipe_if < sizeof(Promoted) == 8 &&
-		     width<64, typename structpipe_wide<width, Promoted>::type, Promoted>;
+	using type = Promoted;
 };
 
-template <int width, class Plain>
-struct structpipe_operand<void, width, Plain> {
+template <class Plain>
+struct structpipe_operand<void, Plain> {
 	using type = Plain;
 };
 
-#define STRUCTPIPE_AS_BIT_FIELD(id, width, parent, use)                                            \
-	static_cast<structpipe_operand<decltype(structpipe_bit_field_##id(parent)), width,         \
+#define STRUCTPIPE_AS_BIT_FIELD(id, parent, use)                                                   \
+	static_cast<structpipe_operand<decltype(structpipe_bit_field_##id(parent)),                \
 				       decltype(use)>::type>
 
 /* STRUCTPIPE_AS_EITHER(a, b)(a) converts an arm of ?: to the type of the whole. The comma does
@@ -155,15 +177,6 @@ struct structpipe_either {
 	{
 		return structpipe_wrap<structpipe_common<A, B>>(arm);
 	}
-};
-
-template <class Type>
-struct structpipe_value {
-	using type = Type;
-};
-
-template <class Type>
-struct structpipe_value<Type &> : structpipe_value<Type> {
 };
 
 #define STRUCTPIPE_AS_EITHER(a, b)                                                                 \

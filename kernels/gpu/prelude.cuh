@@ -87,6 +87,11 @@ constexpr auto structpipe_promoted(auto value)
 		return value;
 }
 
+constexpr auto structpipe_decayed(auto value)
+{
+	return value;
+}
+
 constexpr unsigned long structpipe_lesser(unsigned long a, unsigned long b)
 {
 	return a < b ? a : b;
@@ -111,6 +116,9 @@ constexpr unsigned long structpipe_alignment()
 	return number;
 }
 
+/* The file's own name, where a member's would hide it. */
+#define STRUCTPIPE_OUTER(name) ::structpipe_c::name
+
 #include "bit_fields.cuh"
 
 template <class Type>
@@ -134,10 +142,10 @@ using structpipe_type = typename structpipe_literal<Type>::type;
 /* translate.c turns each __builtin_NAME that appears here into structpipe_builtin_NAME. */
 /* clang-format off */
 __forceinline__ void structpipe_builtin_trap() { __trap(); }
-__forceinline__ bool structpipe_builtin_isnan(auto x) { return ::isnan(x); }
-__forceinline__ bool structpipe_builtin_isinf(auto x) { return ::isinf(x); }
-__forceinline__ bool structpipe_builtin_isfinite(auto x) { return ::isfinite(x); }
-__forceinline__ bool structpipe_builtin_signbit(auto x) { return ::signbit(x); }
+__forceinline__ int structpipe_builtin_isnan(auto x) { return ::isnan(x); }
+__forceinline__ int structpipe_builtin_isinf(auto x) { return ::isinf(x); }
+__forceinline__ int structpipe_builtin_isfinite(auto x) { return ::isfinite(x); }
+__forceinline__ int structpipe_builtin_signbit(auto x) { return ::signbit(x); }
 __forceinline__ int structpipe_builtin_popcount(unsigned x) { return __popc(x); }
 __forceinline__ int structpipe_builtin_popcountll(unsigned long long x) { return __popcll(x); }
 __forceinline__ int structpipe_builtin_clz(unsigned x) { return __clz(x); }
@@ -146,7 +154,7 @@ __forceinline__ int structpipe_builtin_ctz(unsigned x) { return __ffs(x) - 1; }
 __forceinline__ int structpipe_builtin_ctzll(unsigned long long x) { return __ffsll(x) - 1; }
 /* clang-format on */
 
-__forceinline__ bool structpipe_builtin_isnormal(auto x)
+__forceinline__ int structpipe_builtin_isnormal(auto x)
 {
 	return ::isfinite(x) && ::fabs(x) >= (sizeof(x) == 4 ? 0x1p-126 : 0x1p-1022);
 }

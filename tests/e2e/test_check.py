@@ -33,6 +33,11 @@ def test_a_reach_outside_the_arguments_is_an_error(transform_file, body, place):
     assert place in done.stderr
 
 
+def test_an_index_that_is_outside_in_every_random_record_is_still_no_proof(transform_file):
+    done = check(transform_file, "*out = ((const int *)p)[*in ? 8 + (*in & 255) : 0];")
+    assert (done.returncode, "The records were random" in done.stderr) == (0, True)
+
+
 def test_an_index_from_a_record_is_judged_on_real_records(transform_file, folder):
     body = "*out = ((const int *)p)[*in];"
     done = check(transform_file, body)

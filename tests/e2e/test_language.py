@@ -112,6 +112,45 @@ MEANINGS = {
         struct.pack("<i", -3),
         [-3],
     ),
+    "what is used is kept, however it is declared": (
+        """typedef int32_t In; typedef int (*fn)(int);
+        static int one(int x) { return x; }
+        static const fn (first) = one; static int (*const table[])(int) = {one};
+        static const In (*const rows)[2] = 0, other[2] = {4, 5};
+        [[maybe_unused]] static const int K = 3;
+        [[gnu::always_inline]] static inline int twice(int x) { return 2 * x; }
+        struct [[maybe_unused]] pair { int a, b; };""",
+        """out[0] = first(*in) + table[0](1); out[1] = !rows + other[1];
+        out[2] = twice(K); out[3] = sizeof(struct pair);""",
+        struct.pack("<i", 7),
+        [8, 6, 6, 8],
+    ),
+    "a cast is not a call": (
+        """typedef struct { unsigned x : 3; } In; struct plain { int x; };
+        static In make(unsigned x) { In made = {x}; return made; }
+        static In (*const maker)(unsigned) = make;""",
+        """struct plain p = {256}; *(char *)&p.x = 2; out[0] = p.x;
+        out[1] = (maker)(2).x - 3; out[2] = (int64_t)(*in).x - 9;""",
+        struct.pack("<I", 5),
+        [258, -1, -4],
+    ),
+    "bit-fields may share a name": (
+        """enum { WIDTH = 48 };
+        typedef struct { union { struct { uint64_t t : WIDTH; }; uint64_t raw; }; } In;
+        struct less { uint64_t t : 40; }; struct least { uint32_t t : (WIDTH / 8); };""",
+        """int WIDTH = 1; struct less a = {in->t}; struct least b = {in->t};
+        out[0] = in->t + WIDTH; out[1] = a.t; out[2] = b.t - 9;
+        out[3] = *(a.t ? "a" : in->t ? "bc" : NULL);""",
+        struct.pack("<Q", 1 << 44 | 5),
+        [(1 << 44) + 6, 5, -4, ord("a")],
+    ),
+    "a function's struct defines types for the function": (
+        "typedef int32_t In;",
+        """static const struct { enum { A = 5, B } kind; struct inner { int x; } i; } v = {B, {2}};
+        struct inner w = v.i; out[0] = A + v.kind; out[1] = w.x;""",
+        bytes(4),
+        [11, 2],
+    ),
     "a system header describes the record": (
         "#include <linux/can.h>\n#include <linux/input.h>\ntypedef struct can_frame In;",
         """out[0] = in->can_id & CAN_SFF_MASK; out[1] = in->data[7]; out[2] = EV_KEY;
@@ -125,6 +164,26 @@ MEANINGS = {
         struct.pack(">BBH16x", 0x45, 0, 1500),
         [4, 5, 1500],
     ),
+}
+
+# Declarations, statements, and a constant expression that is true in C.
+CONSTANTS = {
+    "a tag hides no other name": ("typedef char T;", "struct T { char c[9]; };", "sizeof(T) == 1"),
+    "nor does a member": (
+        "typedef short v; struct s { int64_t v; char a[8 * sizeof(v)]; };",
+        "",
+        "sizeof(struct s) == 24",
+    ),
+    "a test is an int": ("", "", "sizeof(__builtin_isnan(1.0)) + __alignof__(*in < 1) == 8"),
+    "a wide character keeps its type": ("", "", "sizeof(u'a') == 2"),
+    "a comma makes a pointer": ("", "char c[3];", "sizeof(0, c) + sizeof(0, *c) == 9"),
+    "a function has its bare name": ("", "", 'sizeof(__func__) == sizeof("transform")'),
+    "a product in an attribute is no pointer": (
+        "struct d { char c; char d __attribute__((aligned(1 * 2))); };",
+        "",
+        "sizeof(struct d) == 4",
+    ),
+    "a long integer is no long double": ("", "", "10L + 0xEL == 24 && 1.5 > 1"),
 }
 
 # Where GCC and Clang differ, the GPU follows the one in use.
@@ -168,6 +227,26 @@ def test_c_keeps_its_meaning(transform_file, backend, name):
 def test_each_of_those_compiles_for_the_gpu(transform_file, name):
     done = run("check", "--set", write(transform_file, *MEANINGS[name][:2]))
     assert "GPU build  compiles" in done.stdout, done.stderr
+
+
+@pytest.mark.usefixtures("nvrtc")
+def test_both_builds_give_constants_the_same_value(transform_file):
+    declarations = "\n".join(case[0] for case in CONSTANTS.values())
+    body = "".join(
+        f'{{ {statements} _Static_assert({condition}, "{name}"); }}\n'
+        for name, (_, statements, condition) in CONSTANTS.items()
+    )
+    done = run("check", "--set", write(transform_file, f"typedef int In; {declarations}", body))
+    assert "GPU build  compiles" in done.stdout, done.stderr
+
+
+def test_each_wide_bit_field_wraps_at_its_own_width(transform_file, backend):
+    declarations = """typedef struct { uint64_t t : 40; } In;
+        struct more { uint64_t t : 48; }; struct most { uint64_t t : 64; };"""
+    body = """struct more a = {in->t}; struct most b = {in->t};
+        out[0] = in->t - 1; out[1] = a.t - 1; out[2] = b.t - 1;"""
+    settings = [write(transform_file, declarations, body), f"engine.backend={backend}"]
+    assert results([*settings, need("gcc")], bytes(8)) == [(1 << 40) - 1, (1 << 48) - 1, -1, 0]
 
 
 @pytest.mark.parametrize("compiler", DIALECTS)
@@ -228,6 +307,13 @@ REFUSALS = {
         "call the function",
     ),
     "empty struct": ("struct s {};", "*out = sizeof(struct s);", "give it a field"),
+    "struct of no bytes": ("struct s { int v[0]; };", "*out = sizeof(struct s);", "a length"),
+    "attribute in brackets": (
+        "struct s { char c; [[maybe_unused, gnu::aligned(16)]] int v; };",
+        "*out = sizeof(struct s);",
+        "write __attribute__",
+    ),
+    "long double, spelt apart": ("long const double x = 1;", "*out = *in * x;", "write double"),
     "long double": ("typedef long double wide;", "*out = (wide)*in / 3;", "write double"),
     "long constant": ("const double third = 1 / 3.0L;", "*out = *in * third;", "no L"),
     "mode": ("typedef int tiny __attribute__((mode(QI)));", "*out = (tiny)*in;", "<stdint.h>"),

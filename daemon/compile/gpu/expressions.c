@@ -1,9 +1,30 @@
 #include "compile/gpu/expressions.h"
 
+#include "compile/members.h"
+
 static bool is_name(const struct token *token)
 {
 	return token->kind == TOKEN_WORD &&
 	       !token_in(token, "case do else for if return sizeof switch while __extension__");
+}
+
+/* It goes by names and not by scopes, so it errs towards true. */
+static bool starts_type(const struct token *name)
+{
+	if (name->kind != TOKEN_WORD)
+		return false;
+	if (token_in(name, "void char short int long float double signed __signed__ unsigned _Bool "
+			   "__int128 __int128_t __uint128_t struct union enum __typeof__"))
+		return true;
+	for (const struct token *start = name; start->kind != TOKEN_END; start--) {
+		if (!token_is(start, "typedef"))
+			continue;
+		for (const struct token *token = start; token < name && !token_is(token, ";");
+		     token = token_is(token, "{") ? token_skip(token) : token + 1)
+			if (token_equals(token, name))
+				return true;
+	}
+	return false;
 }
 
 /* Whether the parentheses that open there hold the arguments of a call. */
@@ -12,10 +33,11 @@ static bool is_call(const struct token *open)
 	const struct token *before = open - 1;
 	if (!token_is(before, ")"))
 		return is_name(before) || token_is(before, "]");
-	/* Otherwise they follow a cast or a condition. */
 	before -= before->back;
-	return is_name(before - 1) ||
-	       (token_is(before + 1, "*") && !token_in(before - 1, "for if while"));
+	if (token_in(before - 1, "for if switch while"))
+		return false;
+	/* Otherwise they follow a function or a cast. */
+	return is_name(before - 1) || !starts_type(members_skip_modifiers(before + 1));
 }
 
 static bool is_compound_literal(const struct token *brace)

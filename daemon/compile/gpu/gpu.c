@@ -25,8 +25,8 @@ static const char flags[] = "-std=c++20 -default-device --device-int128 -lineinf
 static int write_source(const struct transform *transform, char **source, struct error *error)
 {
 	static rewrite_fn *const passes[] = {rewrite_drop_unused, rewrite_refuse_ignored,
-					     rewrite_bit_fields, rewrite_promotions,
-					     rewrite_packing};
+					     rewrite_promotions,  rewrite_packing,
+					     rewrite_scopes,      rewrite_bit_fields};
 	struct writer writer;
 	FILE *out = writer_open(&writer);
 	fputs(transform->source, out);

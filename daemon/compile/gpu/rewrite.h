@@ -17,14 +17,17 @@ rewrite_fn rewrite_drop_unused;
 /* Changes nothing: refuses what NVRTC would accept and ignore. */
 rewrite_fn rewrite_refuse_ignored;
 
-/* Gives a bit-field in an expression the type that the CPU's compiler gives it. */
-rewrite_fn rewrite_bit_fields;
-
 /* Gives the type int to what is a char or a bool in C++, where that can be observed. */
 rewrite_fn rewrite_promotions;
 
 /* Replaces #pragma pack and lowered alignments with attributes that NVRTC follows as GCC does. */
 rewrite_fn rewrite_packing;
+
+/* Keeps a tag or a member from hiding another name, which in C it cannot; spells out __func__. */
+rewrite_fn rewrite_scopes;
+
+/* Gives a bit-field in an expression the type that the CPU's compiler gives it. */
+rewrite_fn rewrite_bit_fields;
 
 #define rewrite_refuse(token, error, ...)                                                          \
 	token_blame(token, error_set(error, TRANSFORM_CPU_ONLY, __VA_ARGS__), error)

@@ -14,8 +14,7 @@
 
 struct bit_field {
 	const struct token *name;
-	char *wide; /* Its width, if that may be over 32 bits and arithmetic keeps to it; or NULL.
-		     */
+	bool may_be_wide; /* Over 32 bits, where arithmetic keeps to that width. */
 };
 
 struct rewriter {
@@ -40,7 +39,25 @@ static const struct bit_field *find_use(const struct rewriter *self, const struc
 									       : NULL;
 }
 
-static int add_field(struct rewriter *self, const struct member *member, struct error *error)
+static bool may_be_wide(const struct member *member)
+{
+	static const char narrow[] = "char short int signed unsigned _Bool int8_t int16_t int32_t "
+				     "uint8_t uint16_t uint32_t";
+	const struct token *width = member->width;
+	const struct token *end = member->width_end;
+	for (; token_is(width, "(") && token_skip(width) == end; width++)
+		end--;
+	if (width + 1 == end && width->kind == TOKEN_LITERAL)
+		return strtoul(width->text, NULL, 0) > 32;
+	for (const struct token *token = member->specifiers;
+	     (token = members_skip_modifiers(token)) < member->specifiers_end; token++)
+		if (!token_in(token, narrow))
+			return true;
+	return false;
+}
+
+/* A wide one's width is declared inside the struct that owns it, where each use can find it. */
+static void add_field(struct rewriter *self, const struct member *member, const struct token *owner)
 {
 	struct bit_field *field = find(self, member->name);
 	if (field == NULL) {
@@ -48,35 +65,47 @@ static int add_field(struct rewriter *self, const struct member *member, struct 
 		field = &self->fields[self->count++];
 		*field = (struct bit_field){.name = member->name};
 	}
-	bool is_number =
-		member->width_end == member->width + 1 && member->width->kind == TOKEN_LITERAL;
-	if (!(self->dialect & DIALECT_WIDE_BIT_FIELDS_WRAP) ||
-	    (is_number && strtoul(member->width->text, NULL, 0) <= 32))
-		return 0;
+	if (!(self->dialect & DIALECT_WIDE_BIT_FIELDS_WRAP) || !may_be_wide(member))
+		return;
+	field->may_be_wide = true;
 	char *width = edits_spell(self->edits, member->width, member->width_end, false);
-	bool differs = field->wide != NULL && strcmp(field->wide, width) != 0;
-	free(field->wide);
-	field->wide = width;
-	if (differs)
-		return rewrite_refuse(
-			member->name, error,
-			"the GPU cannot tell this wide bit-field from another %.*s of "
-			"another width; rename one",
-			member->name->length, member->name->text);
-	return 0;
+	edits_append(self->edits, owner, "STRUCTPIPE_WIDTH(%td, (%s));", field - self->fields,
+		     width);
+	free(width);
 }
 
-static int list_fields(struct rewriter *self, struct error *error)
+static void list_fields(struct rewriter *self, const struct token *token, const struct token *end);
+
+/* The members of an anonymous struct or union belong to the owner around it. */
+static void list_members(struct rewriter *self, const struct token *body, const struct token *owner)
 {
-	int rc = 0;
-	for (const struct token *token = self->edits->tokens; token->kind != TOKEN_END; token++) {
-		const struct token *body = members_body(token);
-		for (struct member member = {0};
-		     rc == 0 && body != NULL && members_next(body, &member);)
-			if (member.name != NULL)
-				rc = add_field(self, &member, error);
+	for (struct member member = {0}; members_next(body, &member);) {
+		if (member.name != NULL)
+			add_field(self, &member, owner);
+		else if (members_anonymous_body(&member) != NULL)
+			list_members(self, members_anonymous_body(&member), owner);
+		else if (member.declarator == member.specifiers_end)
+			list_fields(self, member.specifiers, member.specifiers_end);
 	}
-	return rc;
+}
+
+static void list_fields(struct rewriter *self, const struct token *token, const struct token *end)
+{
+	while (token < end) {
+		const struct token *body = members_body(token);
+		if (body != NULL)
+			list_members(self, body, body);
+		token = body != NULL ? token_skip(body) : token + 1;
+	}
+}
+
+/* Whether a unary operator or a cast applies to what starts there, as in *(char *)&s.x = 1. */
+static bool has_prefix(const struct token *first)
+{
+	const struct token *before = first - 1;
+	return token_in(before, "* &") ||
+	       (token_is(before, ")") &&
+		!token_in(before - before->back - 1, "for if switch while"));
 }
 
 /* Takes in what changes the member, since the result of that has the member's type too. False if
@@ -99,7 +128,7 @@ static bool widen(const struct rewriter *self, const struct token **start, const
 	if (token_in(first - 1, "++ --")) {
 		*start = first - 1;
 		*end = after;
-	} else if (token_in(after, ASSIGNMENT_OPERATORS) && !token_is(first - 1, "*")) {
+	} else if (token_in(after, ASSIGNMENT_OPERATORS) && !has_prefix(first)) {
 		*start = first;
 		*end = expression_end(after + 1);
 	}
@@ -117,12 +146,29 @@ static void cast_use(const struct rewriter *self, const struct token *name,
 		return;
 	char *parent_text = edits_spell(self->edits, parent, access, false);
 	char *whole = edits_spell(self->edits, start, end, false);
-	edits_prepend(self->edits, start, "STRUCTPIPE_AS_BIT_FIELD(%td, (%s), %s(%s), (%s))(",
-		      field - self->fields, field->wide != NULL ? field->wide : "64",
-		      token_is(access, "->") ? "*" : "", parent_text, whole);
+	edits_prepend(self->edits, start, "STRUCTPIPE_AS_BIT_FIELD(%td, %s(%s), (%s))(",
+		      field - self->fields, token_is(access, "->") ? "*" : "", parent_text, whole);
 	edits_append(self->edits, end - 1, ")");
 	free(whole);
 	free(parent_text);
+}
+
+/* Whether an arm of the ?: names a wide bit-field, outside the conditions of a chain. */
+static bool has_wide_arm(const struct rewriter *self, const struct token *question,
+			 const struct token *end)
+{
+	bool found = false;
+	const struct token *start = question + 1;
+	for (const struct token *token = start; token <= end && !found; token = token_skip(token)) {
+		if (token != end && !token_in(token, "? :"))
+			continue;
+		for (; start < token && !token_is(token, "?"); start++) {
+			const struct bit_field *field = find_use(self, start);
+			found |= field != NULL && field->may_be_wide;
+		}
+		start = token + 1;
+	}
+	return found;
 }
 
 /* An operator function can give a wide bit-field's type to any result but that of ?: */
@@ -130,12 +176,7 @@ static int cast_arms(const struct rewriter *self, const struct token *question, 
 {
 	const struct token *colon = expression_colon(question);
 	const struct token *end = expression_end(colon + 1);
-	bool has_wide = false;
-	for (const struct token *token = question; token < end && !has_wide; token++) {
-		const struct bit_field *field = find_use(self, token);
-		has_wide = field != NULL && field->wide != NULL;
-	}
-	if (!has_wide || colon == question + 1)
+	if (colon == question + 1 || !has_wide_arm(self, question, end))
 		return 0;
 
 	char *arms[] = {edits_spell(self->edits, question + 1, colon, true),
@@ -159,13 +200,14 @@ static int cast_arms(const struct rewriter *self, const struct token *question, 
 int rewrite_bit_fields(struct edits *edits, const struct transform *transform, struct error *error)
 {
 	struct rewriter self = {.edits = edits, .dialect = transform->dialect};
-	int rc = list_fields(&self, error);
+	list_fields(&self, edits->tokens, edits->tokens + edits->count);
 	for (const struct token *token = edits->tokens; token->kind != TOKEN_END;) {
 		const struct bit_field *field = find_use(&self, token);
 		if (field != NULL)
 			cast_use(&self, token, field);
 		token = token_is(token, "__builtin_offsetof") ? token_skip(token + 1) : token + 1;
 	}
+	int rc = 0;
 	/* Backwards, so that inner ones come first. */
 	for (size_t i = edits->count; i-- > 0 && rc == 0;)
 		if (token_is(&edits->tokens[i], "?"))
@@ -178,7 +220,6 @@ int rewrite_bit_fields(struct edits *edits, const struct transform *transform, s
 		const struct token *name = self.fields[i].name;
 		edits_prepend(edits, first, "STRUCTPIPE_BIT_FIELD(%zu, %.*s);", i, name->length,
 			      name->text);
-		free(self.fields[i].wide);
 	}
 	free(self.fields);
 	return rc;

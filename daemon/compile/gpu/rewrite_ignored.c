@@ -28,9 +28,24 @@ static bool mentions(const struct token *token, const char *text)
 	return memmem(token->text, (size_t)token->length, text, strlen(text)) != NULL;
 }
 
+/* Whether [[ ]] starts here and holds a compiler's own attribute that is more than a hint. */
+static bool has_bracketed_attribute(const struct token *open)
+{
+	static const char hints[] = "always_inline cold const fallthrough flatten hot noinline "
+				    "noreturn pure unused used warn_unused_result";
+	if (!token_is(open, "[") || !token_is(open + 1, "["))
+		return false;
+	for (const struct token *token = open + 2; token < open + open->span;
+	     token = token_skip(token))
+		if (token_is(token - 1, ":") && token->kind == TOKEN_WORD &&
+		    !token_in(token, hints))
+			return true;
+	return false;
+}
+
 static int check_attributes(const struct token *token, struct error *error)
 {
-	if (token_is(token, "[") && token_is(token + 1, "[") && token_is(token + 3, ":"))
+	if (has_bracketed_attribute(token))
 		return rewrite_refuse(
 			token, error,
 			"the GPU ignores attributes in [[ ]]; write __attribute__(( ))");
@@ -46,14 +61,17 @@ static int check_attributes(const struct token *token, struct error *error)
 
 static bool is_long_double(const struct token *token)
 {
-	if (token_is(token, "double"))
-		return token_is(token - 1, "long") || token_is(token + 1, "long");
+	if (token_in(token, "long double"))
+		return token_is(members_skip_modifiers(token + 1),
+				token_is(token, "long") ? "double" : "long");
 	if (token->kind != TOKEN_LITERAL ||
 	    (!isdigit((unsigned char)*token->text) && *token->text != '.'))
 		return false;
-	const char *marks = tolower((unsigned char)token->text[1]) == 'x' ? "pP" : ".eE";
-	return strcspn(token->text, marks) < (size_t)token->length &&
-	       strchr("lLqQwW", token->text[token->length - 1]) != NULL;
+	bool is_float =
+		tolower((unsigned char)token->text[1]) == 'x'
+			? mentions(token, "p") || mentions(token, "P")
+			: mentions(token, ".") || mentions(token, "e") || mentions(token, "E");
+	return is_float && strchr("lLqQwW", token->text[token->length - 1]) != NULL;
 }
 
 /* pragma is the one in force that changes how a struct is stored, or NULL. */

@@ -108,7 +108,9 @@ static char *alignment_of_struct(const struct aggregate *self);
 static char *alignment_of_type(const struct aggregate *self, const struct member *member)
 {
 	for (const struct token *token = member->declarator;
-	     token < member->end && member->width == NULL && !token_is(token, "["); token++)
+	     (token = tokens_skip_attributes(token)) < member->end && member->width == NULL &&
+	     !token_is(token, "[");
+	     token++)
 		if (token_is(token, "*"))
 			return memory_strdup("__alignof__(void *)");
 	const struct token *rest;
@@ -217,6 +219,19 @@ static bool is_flexible_array(const struct aggregate *self, const struct member 
 	       member->end + 2 == token_skip(self->specifier.body);
 }
 
+/* NVRTC has none. The struct keeps its size, and a use of the array is an error. */
+static int drop_flexible_array(const struct aggregate *self, const struct member *member,
+			       struct error *error)
+{
+	struct member first = {0};
+	if (members_next(self->specifier.body, &first) && first.end == member->end)
+		return rewrite_refuse(
+			member->declarator, error,
+			"a struct of no bytes takes one on the GPU; give this array a length");
+	edits_drop(self->edits, member->specifiers, member->end + 1);
+	return 0;
+}
+
 static int place_members(const struct aggregate *self, struct error *error)
 {
 	bool state_alignment = drop_requests(self->edits, self->keyword, self->specifier.end);
@@ -228,9 +243,7 @@ static int place_members(const struct aggregate *self, struct error *error)
 		} else if (member.declarator == member.end) {
 			rc = place_anonymous(self, &member, error);
 		} else if (is_flexible_array(self, &member)) {
-			/* NVRTC has none. The struct keeps its size, and a use of it is an error.
-			 */
-			edits_drop(self->edits, member.specifiers, member.end + 1);
+			rc = drop_flexible_array(self, &member, error);
 			state_alignment = true;
 		} else {
 			place_plain(self, &member);

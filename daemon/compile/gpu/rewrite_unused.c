@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "compile/glue.h"
 #include "compile/gpu/rewrite.h"
+#include "compile/members.h"
 
 struct unit {
 	const struct token *start, *end;
@@ -60,29 +61,13 @@ static void add_tags_and_enumerators(struct index *index, struct unit *unit,
 
 static void add_declarators(struct index *index, struct unit *unit)
 {
-	bool in_initialiser = false;
-	for (const struct token *token = unit->start;
-	     (token = tokens_skip_attributes(token)) < unit->end;) {
-		struct specifier specifier;
-		if (tokens_read_specifier(token, &specifier)) {
-			token = specifier.end;
+	const struct token *first = members_skip_specifiers(unit->start);
+	for (const struct token *token = first; token < unit->end; token = token_skip(token)) {
+		if (token != first && !token_is(token - 1, ","))
 			continue;
-		}
-		if (token_in(token, "= ,"))
-			in_initialiser = token_is(token, "=");
-		if (in_initialiser) {
-			token = token_skip(token);
-			continue;
-		}
-		if (token->kind == TOKEN_WORD &&
-		    token_in(tokens_skip_attributes(token + 1), "; , = [ ( ) asm __asm__") &&
-		    !token_in(token, "void char short int long float double unsigned"))
-			add_name(index, unit, token);
-		/* Into "(*name)" and "(name)", but over a list of parameters. */
-		bool has_name = token_is(token, "(") &&
-				(token_in(token + 1, "* (") ||
-				 (token->span == 2 && token_in(token + 3, "( [ = ;")));
-		token = has_name ? token + 1 : token_skip(token);
+		const struct token *name = members_find_name(token);
+		if (name != NULL)
+			add_name(index, unit, name);
 	}
 }
 

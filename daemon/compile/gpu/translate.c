@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "compile/gpu/expressions.h"
+#include "compile/members.h"
 #include "compile/transform.h"
 
 static const struct {
@@ -41,7 +42,7 @@ struct translator {
 	unsigned dialect;
 	const struct token *first;
 	const struct token *previous; /* The last one placed; NULL after a directive. */
-	bool hoisting;                /* Not inside functions. */
+	bool hoisting;                /* At file scope, or inside a struct. */
 };
 
 /* Moves the output to the token's file and line. */
@@ -93,8 +94,8 @@ static void emit_token(struct translator *self, const struct token *token)
 static void emit_range(struct translator *self, const struct token *token, const struct token *end);
 
 /* C puts every tag and enumerator in the file's scope, where C++ would nest it in the enclosing
- * struct. So each such definition is moved ahead of the declaration that contains it. Inside a
- * function only enums are. */
+ * struct. So each such definition is moved ahead of the declaration that contains it. A struct
+ * that stands directly in a function stays where it is. */
 static bool is_hoisted(const struct translator *self, const struct token *keyword,
 		       const struct specifier *specifier)
 {
@@ -117,7 +118,10 @@ static void emit_definition(struct translator *self, const struct token *keyword
 	emit_head(self, keyword, specifier);
 	if (specifier->tag != NULL)
 		emit_token(self, specifier->tag);
+	bool was_hoisting = self->hoisting;
+	self->hoisting = true;
 	emit_range(self, specifier->body, token_skip(specifier->body));
+	self->hoisting = was_hoisting;
 }
 
 /* The name of the integer type that stands for an enum. */
@@ -182,9 +186,11 @@ static void emit_enum(struct translator *self, const struct token *keyword,
 	emit_any(self, keyword, specifier->body, "0 > ");
 	fputc('>', self->out);
 	emit_integer_name(self, keyword, specifier);
-	fprintf(self->out, "; static constexpr bool structpipe_enum_%td_is_wide = %d && ", id,
-		(self->dialect & DIALECT_ENUMERATORS_SHARE_A_TYPE) != 0);
-	emit_any(self, keyword, specifier->body, "!structpipe_fits_int");
+	fprintf(self->out, "; static constexpr bool structpipe_enum_%td_is_wide = ", id);
+	if (self->dialect & DIALECT_ENUMERATORS_SHARE_A_TYPE)
+		emit_any(self, keyword, specifier->body, "!structpipe_fits_int");
+	else
+		fputs("false", self->out);
 	fputc(';', self->out);
 	FOR_EACH_ENUMERATOR(name, specifier->body)
 	{
@@ -207,24 +213,38 @@ static void emit_ahead(struct translator *self, const struct token *keyword,
 	}
 }
 
-static bool is_qualifier(const struct token *token)
+/* Innermost first, since a struct needs its members' types. */
+static void emit_hoisted(struct translator *self, const struct token *token,
+			 const struct token *end)
 {
-	return token_is(token, "const") || token_is(token, "volatile") ||
-	       token_is(token, "static") || token_is(token, "typedef") ||
-	       token_is(token, "restrict") || token_is(token, "__restrict") ||
-	       token_is(token, "__restrict__");
+	while (token < end) {
+		struct specifier specifier;
+		if (!tokens_read_specifier(token, &specifier) || specifier.body == NULL) {
+			token++;
+			continue;
+		}
+		emit_hoisted(self, specifier.body, token_skip(specifier.body));
+		if (is_hoisted(self, token, &specifier))
+			emit_ahead(self, token, &specifier);
+		token = specifier.end;
+	}
 }
 
-/* For a token inside a function, if it starts a declaration that defines an enum. */
-static void emit_local_enum(struct translator *self, const struct token *token)
+/* For a token inside a function, if it starts a declaration that defines a type. */
+static void emit_hoisted_locally(struct translator *self, const struct token *token)
 {
-	if (token != self->first && is_qualifier(token - 1))
+	if (token != self->first && token[-1].kind != TOKEN_DIRECTIVE &&
+	    !token_in(token - 1, "; { } :"))
 		return;
-	while (is_qualifier(token))
-		token++;
+	const struct token *keyword = members_skip_modifiers(token);
 	struct specifier specifier;
-	if (tokens_read_specifier(token, &specifier) && is_hoisted(self, token, &specifier))
-		emit_ahead(self, token, &specifier);
+	if (!tokens_read_specifier(keyword, &specifier) || specifier.body == NULL)
+		return;
+	self->hoisting = true;
+	emit_hoisted(self, specifier.body, token_skip(specifier.body));
+	if (token_is(keyword, "enum"))
+		emit_enum(self, keyword, &specifier);
+	self->hoisting = false;
 }
 
 static void emit_specifier(struct translator *self, const struct token *keyword,
@@ -255,12 +275,11 @@ static void emit_range(struct translator *self, const struct token *token, const
 	while (token < end) {
 		struct specifier specifier;
 		if (!self->hoisting)
-			emit_local_enum(self, token);
+			emit_hoisted_locally(self, token);
 		if (token_is(token, "[")) {
 			/* C++ has no parameter such as v[static 3]. */
 			emit_token(self, token++);
-			while (is_qualifier(token))
-				token++;
+			token = members_skip_modifiers(token);
 		} else if (tokens_read_specifier(token, &specifier)) {
 			emit_specifier(self, token, &specifier);
 			token = specifier.end;
@@ -273,23 +292,6 @@ static void emit_range(struct translator *self, const struct token *token, const
 		} else {
 			emit_token(self, token++);
 		}
-	}
-}
-
-/* Innermost first, since a struct needs its members' types. */
-static void emit_hoisted(struct translator *self, const struct token *token,
-			 const struct token *end)
-{
-	while (token < end) {
-		struct specifier specifier;
-		if (!tokens_read_specifier(token, &specifier) || specifier.body == NULL) {
-			token++;
-			continue;
-		}
-		emit_hoisted(self, specifier.body, token_skip(specifier.body));
-		if (is_hoisted(self, token, &specifier))
-			emit_ahead(self, token, &specifier);
-		token = specifier.end;
 	}
 }
 
