@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -71,18 +72,22 @@ static int try_gpu_build(const struct settings *settings, const struct transform
 }
 
 /* A random record may hold an index that no real one would. It is proof only if all of them reach
- * the same place, and a record of zeros does too. */
+ * the same place, and records of extreme values do too. */
 static bool reaches_regardless(const struct transform *transform,
 			       const struct bounds_verdict *random)
 {
-	if (random->alike < random->tried)
-		return false;
-	struct bounds_verdict verdict;
-	struct error error;
-	void *zeros = memory_alloc(1, transform->in_size);
-	int rc = bounds_try(transform, zeros, 1, &verdict, &error);
-	free(zeros);
-	return rc == 0 && verdict.place == random->place;
+	static const int fills[] = {0x00, 0x7f, 0xff};
+	bool alike = random->alike == random->tried;
+	void *record = memory_alloc(1, transform->in_size);
+	for (size_t i = 0; alike && i < ARRAY_LENGTH(fills); i++) {
+		struct bounds_verdict verdict;
+		struct error error;
+		memset(record, fills[i], transform->in_size);
+		alike = bounds_try(transform, record, 1, &verdict, &error) == 0 &&
+			verdict.place == random->place;
+	}
+	free(record);
+	return alike;
 }
 
 /* *inside says whether the records are safe to run as a batch. */

@@ -85,3 +85,9 @@ def test_a_built_in_exit_costs_one_message(start, transform_file, call):
     assert consumer.recv() == struct.pack("<i", 5)
     assert consumer.poll(0, zmq.POLLIN) == 0
     assert daemon.status()["totals"]["messages_rejected"]["transform_fault"] == 1
+
+
+@pytest.mark.parametrize("index", ["*in - 2000", "(int)*(const float *)in - 380"])
+def test_an_index_that_starts_above_every_random_value_is_no_error(transform_file, index):
+    done = check(transform_file, f"*out = ((const int *)p)[{index}];")
+    assert (done.returncode, "The records were random" in done.stderr) == (0, True)
