@@ -20,7 +20,7 @@ void *memory_map(size_t size);
 void memory_unmap(void *pages, size_t size);
 
 /* Makes malloc reuse large blocks, which it would otherwise map, fault in and unmap for every
- * message that libzmq receives. Call it once, before starting threads. */
+ * message that is received. Call it once, before starting threads. */
 void memory_keep_large_blocks(void);
 
 /* The largest blocks from malloc are still faulted in anew for most messages, so this asks for huge

@@ -11,9 +11,8 @@
 #include "compile/tools.h"
 #include "engine/gpu.h"
 #include "engine/runner.h"
-#include "io/zmq/auth.h"
+#include "io/io.h"
 #include "layout/compare.h"
-#include "service/admission.h"
 #include "service/http.h"
 
 #define SAMPLE_BYTES (8 * MIB)
@@ -22,9 +21,7 @@
 
 static int check_settings(const struct settings *settings, struct error *error)
 {
-	int rc = auth_check_keys(&settings->input.socket, error);
-	for (size_t i = 0; rc == 0 && i < settings->output_count; i++)
-		rc = auth_check_keys(&settings->outputs[i].socket, error);
+	int rc = io_read_secrets(settings, &(struct io_secrets){0}, error);
 	if (rc == 0 && settings->metrics_listen.value != NULL)
 		rc = http_check_address(&settings->metrics_listen, error);
 	if (rc == 0)
@@ -221,7 +218,7 @@ static enum exit_status run(const struct cli *cli)
 	printf("back end   %s (%s)\n", stats->backend, stats->description);
 	if (stats->fallback != NULL)
 		printf("           because %s\n", stats->fallback);
-	rc = admission_check_settings(&cli->settings.input, transform, &error);
+	rc = io_check_input(&cli->settings.input, transform, &error);
 	if (rc == 0)
 		rc = try_records(cli, runner, &error);
 	runner_destroy(runner);

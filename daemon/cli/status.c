@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -58,6 +59,25 @@ static void print_flow(json_t *status)
 		       json_get_number(totals, "records_stranded"));
 }
 
+static void print_named_outputs(json_t *outputs)
+{
+	const char *name = NULL;
+	json_t *output = NULL;
+	json_object_foreach(outputs, name, output)
+	{
+		if (strcmp(name, SETTINGS_DEFAULT_OUTPUT) == 0)
+			continue;
+		printf("output      %s: %.0f records in all, %.0f held; %.0f connected",
+		       text_escape(name, strlen(name)).text, json_get_number(output, "records_out"),
+		       json_get_number(output, "held_records"),
+		       json_get_number(output, "consumers"));
+		if (json_is_string(json_object_get(output, "waiting_for")))
+			printf("; waiting for %s", printable(output, "waiting_for").text);
+		putchar('\n');
+		print_reasons("  dropped", "records", json_object_get(output, "records_dropped"));
+	}
+}
+
 static void print_load(json_t *status)
 {
 	const json_t *queues = json_object_get(status, "queues");
@@ -105,6 +125,7 @@ static void print_status(json_t *status)
 		printf("log         %.0f entries could not be written\n",
 		       json_get_number(status, "log_entries_lost"));
 	print_flow(status);
+	print_named_outputs(json_object_get(status, "outputs"));
 	print_load(status);
 }
 

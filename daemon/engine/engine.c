@@ -16,9 +16,6 @@
 /* To keep the link fuller, batches that need no staging may be so much larger, up to this size. */
 #define DIRECT_FACTOR 4
 #define DIRECT_BYTES (16 * MIB)
-/* What max_delay = auto comes to in a streak. Uploading bytes that are still in the cache of the
- * core that received them slows the connection; the next few messages push them out. */
-#define STREAK_DELAY NS_PER_MS
 
 struct engine {
 	struct engine_config config;
@@ -33,9 +30,10 @@ struct engine {
 	struct job *next_to_cut; /* The first with records that are in no batch yet. */
 	size_t waiting_records, waiting_jobs;
 	uint64_t waiting_since, max_delay;
-	bool auto_delay; /* max_delay follows the latest job. */
 	uv_timer_t *delay_timer;
 	bool closing;
+	void (*stopped)(void *context); /* Until it has been called. */
+	void *stopped_context;
 
 	pthread_mutex_t lock;
 	struct batch_list returned; /* Under the lock. */
@@ -52,16 +50,31 @@ const char *engine_stage_name(enum stage stage)
 	return names[stage];
 }
 
-/* Unloading waits for the GPU, so it happens off the loop, and not at all on a GPU that failed. */
-static void release_version(void *context, struct version *version)
+static void on_retired(void *context)
 {
 	struct engine *engine = context;
+	engine->retiring--;
+	uv_async_send(engine->wake);
+}
+
+/* Unloading waits for the GPU, so it happens off the loop, and not at all on a GPU that failed. */
+static void release_version(struct engine *engine, struct version *version)
+{
 	if (--version->users > 0)
 		return;
-	if (engine->stats.gpu_failed || engine->closing)
+	if (engine->stats.gpu_failed || engine->closing) {
 		version_destroy(version, engine->stats.gpu_failed ? NULL : engine->backend);
-	else
-		version_retire(version, engine->backend, engine->config.loop, &engine->retiring);
+		return;
+	}
+	engine->retiring++;
+	version_retire(version, engine->backend, engine->config.loop, on_retired, engine);
+}
+
+static void on_sample_checked(void *context, struct version *version)
+{
+	struct engine *engine = context;
+	release_version(engine, version);
+	uv_async_send(engine->wake);
 }
 
 /* A kernel may take a record's alignment, up to 16 bytes, for granted. */
@@ -174,7 +187,7 @@ static bool hand_back_jobs(struct engine *engine)
 		if (engine->stats.on_gpu && engine->config.settings->engine.verify)
 			verifier_offer(&engine->verifier, job);
 		release_version(engine, job->version);
-		engine->config.job_done(engine->config.context, job);
+		job->done(job->context, job);
 		any = true;
 	}
 	return any;
@@ -221,6 +234,23 @@ static void take_back(struct engine *engine, struct batch *batch)
 	}
 }
 
+static bool is_idle(const struct engine *engine)
+{
+	return engine->stats.batches_in_flight == 0 && engine->retiring == 0 &&
+	       !engine->verifier.busy;
+}
+
+static void finish_stopping(struct engine *engine)
+{
+	struct job *job = NULL;
+	STAILQ_FOREACH(job, &engine->jobs, link)
+		release_version(engine, job->version);
+	STAILQ_INIT(&engine->jobs);
+	void (*stopped)(void *context) = engine->stopped;
+	engine->stopped = NULL;
+	stopped(engine->stopped_context);
+}
+
 static void on_wake(uv_async_t *wake)
 {
 	struct engine *engine = wake->data;
@@ -232,7 +262,10 @@ static void on_wake(uv_async_t *wake)
 		STAILQ_REMOVE_HEAD(&returned, link);
 		take_back(engine, batch);
 	}
-	engine_flush(engine);
+	if (engine->stopped != NULL && is_idle(engine))
+		finish_stopping(engine);
+	else
+		engine_flush(engine);
 }
 
 static void complete_batch(void *context, struct batch *batch)
@@ -244,11 +277,12 @@ static void complete_batch(void *context, struct batch *batch)
 	uv_async_send(engine->wake);
 }
 
-void engine_submit(struct engine *engine, struct job *job)
+void engine_submit(struct engine *engine, struct job *job,
+		   void (*done)(void *context, struct job *job), void *context)
 {
 	REQUIRE(!job_has_params(job) || engine->config.job_params);
-	if (engine->auto_delay)
-		engine->max_delay = job->in_streak ? STREAK_DELAY : 0;
+	job->done = done;
+	job->context = context;
 	job->version = engine->version;
 	job->version->users++;
 	job->cut = 0;
@@ -274,7 +308,6 @@ void engine_flush_now(struct engine *engine)
 
 void engine_hurry(struct engine *engine)
 {
-	engine->auto_delay = false;
 	engine->max_delay = 0;
 	engine_flush(engine);
 }
@@ -326,8 +359,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	struct engine *engine = memory_alloc(1, sizeof(*engine));
 	engine->config = *config;
 	engine->record_bytes = MAX(transform->in_size, transform->out_size);
-	engine->auto_delay = settings->max_delay == SETTING_AUTO_DURATION;
-	engine->max_delay = engine->auto_delay ? 0 : settings->max_delay;
+	engine->max_delay = settings->max_delay == SETTING_AUTO_DURATION ? 0 : settings->max_delay;
 	size_t direct_size =
 		MAX(settings->batch_size, MIN(DIRECT_FACTOR * settings->batch_size, DIRECT_BYTES));
 	engine->backend_config = (struct backend_config){
@@ -343,7 +375,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	};
 	engine->verifier = (struct verifier){.loop = config->loop,
 					     .stats = &engine->stats.verified,
-					     .release = release_version,
+					     .release = on_sample_checked,
 					     .context = engine};
 	STAILQ_INIT(&engine->jobs);
 	STAILQ_INIT(&engine->returned);
@@ -362,27 +394,24 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	return 0;
 }
 
-void engine_stop(struct engine *engine)
+void engine_stop(struct engine *engine, void (*stopped)(void *context), void *context)
 {
-	if (engine == NULL)
-		return;
+	engine->stopped = stopped;
+	engine->stopped_context = context;
 	engine->closing = true;
 	/* Or each job that hangs would add a transform.timeout to the wait. */
 	struct job *job = NULL;
 	STAILQ_FOREACH(job, &engine->jobs, link)
 		job->fault = JOB_ABANDONED;
-	while (engine->stats.batches_in_flight > 0 || engine->retiring > 0 || engine->verifier.busy)
-		uv_run(engine->config.loop, UV_RUN_ONCE);
-	STAILQ_FOREACH(job, &engine->jobs, link)
-		release_version(engine, job->version);
-	STAILQ_INIT(&engine->jobs);
+	uv_async_send(engine->wake);
 }
 
 void engine_destroy(struct engine *engine)
 {
 	if (engine == NULL)
 		return;
-	engine_stop(engine);
+	REQUIRE(is_idle(engine) && STAILQ_EMPTY(&engine->jobs));
+	engine->closing = true;
 	if (engine->version != NULL)
 		release_version(engine, engine->version);
 	if (engine->active != NULL && engine->active != engine->backend)

@@ -20,9 +20,6 @@ struct engine_config {
 	uv_loop_t *loop;
 	const struct settings *settings; /* Outlives the engine. */
 	bool job_params;                 /* Jobs may bring parameters. */
-	/* Runs once for each job, never from inside engine_submit. It may submit more. */
-	void (*job_done)(void *context, struct job *job);
-	void *context;
 };
 
 struct engine_stats {
@@ -47,15 +44,18 @@ const char *engine_stage_name(enum stage stage);
 int engine_create(const struct engine_config *config, struct transform *transform,
 		  struct engine **created, struct error *error);
 
-/* Waits for the batches in flight, and forgets unfinished jobs without calling back. */
-void engine_stop(struct engine *engine);
+/* Forgets unfinished jobs without calling back. Calls stopped from the loop, once no other thread
+ * works on a job or a version. */
+void engine_stop(struct engine *engine, void (*stopped)(void *context), void *context);
 
-/* Stops it first. After a GPU failure the GPU's resources stay allocated, and the process should
- * end with _exit. */
+/* It has stopped, or has never had a job. After a GPU failure the GPU's resources stay allocated,
+ * and the process should end with _exit. Accepts NULL. */
 void engine_destroy(struct engine *engine);
 
-/* Binds the job to the current version and queues it. Work starts at the next engine_flush. */
-void engine_submit(struct engine *engine, struct job *job);
+/* Binds the job to the current version and queues it. Work starts at the next engine_flush. done
+ * runs once, never from inside this call, and may submit more. */
+void engine_submit(struct engine *engine, struct job *job,
+		   void (*done)(void *context, struct job *job), void *context);
 
 /* Starts what can start, and calls back for what is done. The engine flushes by itself whenever a
  * batch comes back, so a submitter calls this once after each burst. */

@@ -33,7 +33,6 @@ struct job {
 	size_t params_size;
 	struct wire_bytes patches;
 	enum route best_route; /* The engine may still stage it. */
-	bool in_streak;        /* More is on its way, and nobody is waiting for this job alone. */
 
 	/* The outcome. With a fault, out holds nothing of use. */
 	size_t kept;
@@ -41,6 +40,8 @@ struct job {
 
 	/* The engine's. */
 	STAILQ_ENTRY(job) link;
+	void (*done)(void *context, struct job *job);
+	void *context;
 	struct version *version;
 	size_t cut;                /* Records put into batches. */
 	size_t unfinished;         /* Records whose batches have not come back. */

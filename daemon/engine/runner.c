@@ -27,8 +27,7 @@ int runner_create(const struct settings *settings, struct runner **created, stru
 	struct runner *runner = memory_alloc(1, sizeof(*runner));
 	REQUIRE(uv_loop_init(&runner->loop) == 0);
 	STAILQ_INIT(&runner->done);
-	const struct engine_config config = {&runner->loop, settings, .job_done = on_job_done,
-					     .context = runner};
+	const struct engine_config config = {&runner->loop, settings, false};
 	int rc = engine_create(&config, transform, &runner->engine, error);
 	if (rc != 0) {
 		runner_destroy(runner);
@@ -39,11 +38,17 @@ int runner_create(const struct settings *settings, struct runner **created, stru
 	return 0;
 }
 
+static void destroy_engine(void *engine)
+{
+	engine_destroy(engine);
+}
+
 void runner_destroy(struct runner *runner)
 {
 	if (runner == NULL)
 		return;
-	engine_destroy(runner->engine);
+	if (runner->engine != NULL)
+		engine_stop(runner->engine, destroy_engine, runner->engine);
 	handle_finish_loop(&runner->loop);
 	free(runner);
 }
@@ -56,7 +61,7 @@ struct engine *runner_engine(struct runner *runner)
 void runner_submit(struct runner *runner, struct job *job)
 {
 	runner->outstanding++;
-	engine_submit(runner->engine, job);
+	engine_submit(runner->engine, job, on_job_done, runner);
 	engine_flush(runner->engine);
 }
 

@@ -9,7 +9,8 @@ struct retirement {
 	uv_work_t work;
 	struct version *version;
 	struct backend *backend;
-	size_t *retiring;
+	void (*retired)(void *context);
+	void *context;
 };
 
 int version_load(struct backend *backend, struct transform *transform, struct version **version,
@@ -42,15 +43,14 @@ static void retire(uv_work_t *work)
 static void on_retired(uv_work_t *work, int status UNUSED)
 {
 	struct retirement *retirement = work->data;
-	(*retirement->retiring)--;
+	retirement->retired(retirement->context);
 	free(retirement);
 }
 
 void version_retire(struct version *version, struct backend *backend, uv_loop_t *loop,
-		    size_t *retiring)
+		    void (*retired)(void *context), void *context)
 {
 	struct retirement *retirement = memory_alloc(1, sizeof(*retirement));
-	*retirement = (struct retirement){{.data = retirement}, version, backend, retiring};
-	(*retiring)++;
+	*retirement = (struct retirement){{.data = retirement}, version, backend, retired, context};
 	REQUIRE(uv_queue_work(loop, &retirement->work, retire, on_retired) == 0);
 }

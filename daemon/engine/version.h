@@ -24,6 +24,6 @@ int version_load(struct backend *backend, struct transform *transform, struct ve
 /* Blocks. With a NULL backend the program stays loaded. */
 void version_destroy(struct version *version, struct backend *backend);
 
-/* Destroys it on one of libuv's threads. *retiring counts it until then. */
+/* Destroys it on one of libuv's threads. */
 void version_retire(struct version *version, struct backend *backend, uv_loop_t *loop,
-		    size_t *retiring);
+		    void (*retired)(void *context), void *context);

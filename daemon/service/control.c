@@ -139,10 +139,10 @@ static void serve(struct client *client, const struct control_request *request, 
 	switch (request->command) {
 	case CONTROL_STATUS:
 		send_reply(client->fd,
-			   json_pack("{sb so so sO?}", "ok", 1, "status",
+			   json_pack("{sb so so so}", "ok", 1, "status",
 				     handlers->status(handlers->context), "override_digests",
 				     override_digests(handlers->source), "sockets",
-				     handlers->sockets));
+				     handlers->sockets(handlers->context)));
 		break;
 	case CONTROL_RELOAD:
 		client->awaited_reload = handlers->reload(handlers->context);

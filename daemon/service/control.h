@@ -7,19 +7,19 @@
 #include <uv.h>
 
 #include "base/error.h"
-#include "service/regions.h"
+#include "flow/regions.h"
 #include "settings/settings.h"
 
 struct control;
 
 struct control_handlers {
 	json_t *(*status)(void *context);
+	json_t *(*sockets)(void *context); /* Goes with each status. */
 	/* Returns the number that control_reloaded will have, or 0 if the daemon is stopping. */
 	uint64_t (*reload)(void *context);
 	void *context;
 	struct regions *regions;
 	const char *instance;
-	json_t *sockets; /* Goes with each status. */
 	const struct settings_source *source;
 };
 

@@ -32,37 +32,79 @@ static void labelled(FILE *out, const char *name, const char *label, const char 
 	fprintf(out, "structpipe_%s{%s=\"%s\"} %" PRIu64 "\n", name, label, which, value);
 }
 
-static void write_accounting(FILE *out, const struct counters *counters)
+static void write_accounting(FILE *out, const struct flow_state *flow)
 {
-	plain(out, "records_in_total", counters->records_in, "Records accepted.");
-	plain(out, "records_out_total", counters->records_out, "Results queued for a consumer.");
+	const struct output_counters *counters = &flow->outputs[0].counters;
+	plain(out, "records_in_total", flow->counters.records, "Records accepted.");
+	plain(out, "records_out_total", counters->records, "Results queued for a consumer.");
 	plain(out, "records_filtered_total", counters->records_filtered,
 	      "Records that the transform filtered out.");
 	header(out, "records_dropped_total", "Records accepted and not queued for any consumer.");
 	for (int i = 0; i < DROP_REASON_COUNT; i++)
 		labelled(out, "records_dropped_total", "reason", counters_drop_name(i),
 			 counters->dropped[i]);
-	plain(out, "records_stranded_total", counters->records_stranded,
-	      "Results that were in ZeroMQ's queues when a consumer left.");
-	plain(out, "messages_in_total", counters->messages_in, "Messages read.");
-	plain(out, "messages_out_total", counters->messages_out, "Messages of results queued.");
+	plain(out, "records_stranded_total", flow->outputs[0].own.records_stranded,
+	      "Results that were still queued when a consumer left.");
+	plain(out, "messages_in_total", flow->counters.messages, "Messages read.");
+	plain(out, "messages_out_total", counters->messages, "Messages of results queued.");
 	header(out, "messages_rejected_total", "Messages rejected whole.");
 	for (int i = 0; i < REJECT_REASON_COUNT; i++)
 		labelled(out, "messages_rejected_total", "reason", counters_reject_name(i),
-			 counters->rejected[i]);
+			 flow->counters.rejected[i]);
+}
+
+static void write_outputs(FILE *out, const struct flow_state *flow)
+{
+	static const char *const metrics[][2] = {
+		{"output_records_total", "Records that each output took."},
+		{"output_messages_total", "Messages that they made."},
+		{"output_records_filtered_total", "Records filtered out before each output."},
+		{"output_records_stranded_total", "Records still queued when a consumer left."},
+		{"output_held_records", "Records read and not yet taken."},
+		{"output_unsent_bytes", "Bytes taken and not yet written."},
+		{"output_consumers", "Open connections."},
+		{"output_blocked", "1 while waiting for a consumer or the disk."},
+	};
+	for (size_t k = 0; k < ARRAY_LENGTH(metrics); k++) {
+		header(out, metrics[k][0], metrics[k][1]);
+		for (size_t i = 0; i < flow->output_count; i++) {
+			const struct flow_output_state *each = &flow->outputs[i];
+			const uint64_t values[ARRAY_LENGTH(metrics)] = {
+				each->counters.records,
+				each->counters.messages,
+				each->counters.records_filtered,
+				each->own.records_stranded,
+				each->held_records,
+				each->own.unsent.bytes,
+				each->own.peers.connected,
+				each->awaiting != NULL,
+			};
+			labelled(out, metrics[k][0], "output", each->name, values[k]);
+		}
+	}
+	header(out, "output_records_dropped_total",
+	       "Records accepted that an output did not take.");
+	for (size_t i = 0; i < flow->output_count; i++) {
+		for (int k = 0; k < DROP_REASON_COUNT; k++)
+			fprintf(out,
+				"structpipe_output_records_dropped_total{output=\"%s\",reason=\"%"
+				"s\"} %" PRIu64 "\n",
+				flow->outputs[i].name, counters_drop_name(k),
+				flow->outputs[i].counters.dropped[k]);
+	}
 }
 
 static void write_times(FILE *out, const struct snapshot *snapshot)
 {
-	const struct counters *counters = &snapshot->pipeline.counters;
+	const struct output_counters *counters = &snapshot->flow.outputs[0].counters;
 	plain(out, "batches_total", snapshot->engine.batches, "Batches run.");
 	header(out, "stage_seconds_total", "Time in each stage, summed over threads and streams.");
 	for (int i = 0; i < STAGE_COUNT; i++)
 		fprintf(out, "structpipe_stage_seconds_total{stage=\"%s\"} %.6f\n",
 			engine_stage_name(i), clock_seconds(snapshot->engine.stage_ns[i]));
-	seconds(out, "loop_busy_seconds_total", counters->loop_busy_ns,
+	seconds(out, "loop_busy_seconds_total", snapshot->flow.busy_ns,
 		"Time the loop spent reading and sending messages.");
-	seconds(out, "output_wait_seconds_total", counters->output_wait_ns,
+	seconds(out, "output_wait_seconds_total", counters->wait_ns,
 		"Time results waited for a slow or absent consumer.");
 
 	fputs("# HELP structpipe_latency_seconds From reading a message to queueing its result.\n"
@@ -84,20 +126,26 @@ static void write_times(FILE *out, const struct snapshot *snapshot)
 
 static void write_state(FILE *out, const struct snapshot *snapshot)
 {
-	const struct pipeline_state *pipeline = &snapshot->pipeline;
-	plain(out, "held_records", pipeline->held_records, "Records read and not yet sent on.");
-	plain(out, "held_bytes", pipeline->held_bytes, "Memory that they take; see engine.buffer.");
-	plain(out, "unsent_bytes", pipeline->unsent.bytes, "Results in ZeroMQ's queues.");
-	plain(out, "staging_bytes", snapshot->engine.buffer_bytes + pipeline->landing_bytes,
+	const struct flow_state *flow = &snapshot->flow;
+	const struct flow_output_state *output = &flow->outputs[0];
+	struct peer_counts peers = flow->input.peers;
+	for (size_t i = 0; i < flow->output_count; i++) {
+		peers.refused += flow->outputs[i].own.peers.refused;
+		peers.dropped += flow->outputs[i].own.peers.dropped;
+	}
+	plain(out, "held_records", output->held_records, "Records read and not yet sent on.");
+	plain(out, "held_bytes", flow->held_bytes, "Memory that they take; see engine.buffer.");
+	plain(out, "unsent_bytes", output->own.unsent.bytes, "Results in the output's queues.");
+	plain(out, "staging_bytes", snapshot->engine.buffer_bytes + flow->input.pinned_bytes,
 	      "Pinned memory for batches and for arriving messages.");
-	plain(out, "shared_memory_regions", pipeline->shared_memory.count, "Regions attached.");
-	plain(out, "shared_memory_bytes", pipeline->shared_memory.bytes, "Their total size.");
-	plain(out, "output_waiting", pipeline->awaiting != NULL, "1 while waiting for a consumer.");
+	plain(out, "shared_memory_regions", snapshot->shared_memory.count, "Regions attached.");
+	plain(out, "shared_memory_bytes", snapshot->shared_memory.bytes, "Their total size.");
+	plain(out, "output_waiting", output->awaiting != NULL, "1 while waiting for a consumer.");
 	header(out, "peers", "Open connections.");
-	labelled(out, "peers", "side", "input", pipeline->producers);
-	labelled(out, "peers", "side", "output", pipeline->consumers);
-	plain(out, "peers_refused_total", pipeline->refused_peers, "Connections turned away.");
-	plain(out, "peers_dropped_total", pipeline->dropped_peers,
+	labelled(out, "peers", "side", "input", flow->input.peers.connected);
+	labelled(out, "peers", "side", "output", output->own.peers.connected);
+	plain(out, "peers_refused_total", peers.refused, "Connections turned away.");
+	plain(out, "peers_dropped_total", peers.dropped,
 	      "Connections that the daemon closed after their handshake.");
 	header(out, "reloads_total", "Reloads tried.");
 	labelled(out, "reloads_total", "result", "ok", snapshot->reloads);
@@ -123,7 +171,8 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 		STRUCTPIPE_VERSION, snapshot->engine.backend);
 	write_label_value(out, snapshot->transform);
 	fputs("\"} 1\n", out);
-	write_accounting(out, &snapshot->pipeline.counters);
+	write_accounting(out, &snapshot->flow);
+	write_outputs(out, &snapshot->flow);
 	write_times(out, snapshot);
 	write_state(out, snapshot);
 }

@@ -4,13 +4,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "io/zmq/auth.h"
+#include "io/io.h"
 
 struct reloader {
 	struct reloader_config config;
-	uint64_t input_keys, output_keys; /* Digests of those in use. */
+	struct io_secrets secrets; /* Those in use. */
 	uint64_t started, wanted;
 	bool busy;
+	void (*closed)(void *context); /* Set once it is closing. */
 	/* While busy, these belong to the thread that compiles. */
 	uv_work_t work;
 	const struct transform *running;
@@ -19,14 +20,16 @@ struct reloader {
 };
 
 /* A reload that succeeded would let an operator believe that a key has been revoked. */
-static int check_keys(const char *side, const struct socket_settings *settings, uint64_t in_use,
-		      struct error *error)
+static int check_keys(struct reloader *reloader, const struct settings *fresh)
 {
-	uint64_t digest = 0;
-	int rc = auth_digest_keys(settings, &digest, error);
-	if (rc == 0 && digest != in_use)
-		rc = error_set(error, EINVAL, "the %s's keys have changed, which takes a restart",
-			       side);
+	struct io_secrets secrets;
+	int rc = io_read_secrets(fresh, &secrets, &reloader->error);
+	for (size_t i = 0; rc == 0 && i <= fresh->output_count; i++) {
+		if (secrets.digests[i] != reloader->secrets.digests[i])
+			rc = error_set(&reloader->error, EINVAL,
+				       "the %s's keys have changed, which takes a restart",
+				       i == 0 ? "input" : fresh->outputs[i - 1].section);
+	}
 	return rc;
 }
 
@@ -38,11 +41,7 @@ static int load_transform(struct reloader *reloader, struct transform **transfor
 		return rc;
 	rc = settings_check_reload(reloader->config.running, &fresh, &reloader->error);
 	if (rc == 0)
-		rc = check_keys("input", &fresh.input.socket, reloader->input_keys,
-				&reloader->error);
-	if (rc == 0)
-		rc = check_keys("output", &fresh.outputs[0].socket, reloader->output_keys,
-				&reloader->error);
+		rc = check_keys(reloader, &fresh);
 	if (rc == 0)
 		rc = transform_load(&fresh.transform, transform, &reloader->error);
 	settings_finish(&fresh);
@@ -81,7 +80,9 @@ static void on_prepared(uv_work_t *work, int status UNUSED)
 	reloader->busy = false;
 	reloader->config.done(reloader->config.context, reloader->started,
 			      reloader->version != NULL ? NULL : reloader->error.text);
-	if (reloader->wanted > reloader->started)
+	if (reloader->closed != NULL)
+		reloader_close(reloader, reloader->closed);
+	else if (reloader->wanted > reloader->started)
 		start(reloader);
 }
 
@@ -91,20 +92,19 @@ struct reloader *reloader_create(const struct reloader_config *config)
 	reloader->config = *config;
 	reloader->work.data = reloader;
 	/* Keys that cannot be read stop the daemon when it opens its sockets. */
-	auth_digest_keys(&config->running->input.socket, &reloader->input_keys, &reloader->error);
-	auth_digest_keys(&config->running->outputs[0].socket, &reloader->output_keys,
-			 &reloader->error);
+	io_read_secrets(config->running, &reloader->secrets, &reloader->error);
 	return reloader;
 }
 
-void reloader_destroy(struct reloader *reloader)
+void reloader_close(struct reloader *reloader, void (*closed)(void *context))
 {
-	if (reloader == NULL)
+	void *context = reloader->config.context;
+	if (reloader->busy) {
+		reloader->closed = closed;
 		return;
-	reloader->wanted = 0;
-	while (reloader->busy)
-		uv_run(reloader->config.loop, UV_RUN_ONCE);
+	}
 	free(reloader);
+	closed(context);
 }
 
 uint64_t reloader_request(struct reloader *reloader)

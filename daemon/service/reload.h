@@ -22,8 +22,9 @@ struct reloader_config {
 
 struct reloader *reloader_create(const struct reloader_config *config);
 
-/* Runs the loop until a reload under way has ended. */
-void reloader_destroy(struct reloader *reloader);
+/* Frees it and calls closed, with the context, once no reload is under way, which may be at once.
+ */
+void reloader_close(struct reloader *reloader, void (*closed)(void *context));
 
 /* Returns the number of the reload that will see the files as they are now. Requests made during
  * one reload share the next. */

@@ -14,8 +14,8 @@
 #include "base/handle.h"
 #include "base/log.h"
 #include "compile/command.h"
+#include "io/io.h"
 #include "service/control.h"
-#include "service/drain.h"
 #include "service/http.h"
 #include "service/reload.h"
 #include "service/signals.h"
@@ -32,12 +32,14 @@
 struct service {
 	uv_loop_t loop;
 	const struct settings *settings;
-	struct pipeline *pipeline;
+	char instance[17]; /* Names this run of the daemon. */
 	struct engine *engine;
+	struct regions *regions;
+	struct rejects *rejects; /* Or NULL. */
+	struct flow *flow;
 	struct reloader *reloader;
 	struct control *control; /* Or NULL. */
 	struct http *http;       /* Or NULL. */
-	struct drain *drain;     /* NULL until it is stopping. */
 	int signal_fd;
 	uv_poll_t *signals;
 	uv_timer_t *ticker, *watchdog, *exit_timer;
@@ -48,7 +50,9 @@ struct service {
 	uint64_t ticks, idle_ticks;
 	uint64_t started_at, engine_moved_at;
 	uint64_t reloads, failed_reloads;
-	bool trimming, stopped, complete;
+	bool trimming, draining, stopped;
+	int rc; /* The flow's, once it has stopped. */
+	struct error *error;
 };
 
 static const char *sickness(const struct service *service, uint64_t now)
@@ -68,19 +72,23 @@ static struct snapshot take_snapshot(void *context)
 	struct service *service = context;
 	const struct transform *transform = engine_transform(service->engine);
 	uint64_t now = clock_now();
-	return (struct snapshot){
+	struct snapshot snapshot = {
 		.taken_at = now,
 		.started_at = service->started_at,
-		.pipeline = pipeline_state(service->pipeline),
+		.shared_memory = regions_totals(service->regions),
 		.engine = *engine_stats(service->engine),
 		.transform = transform->name,
 		.in_size = transform->in_size,
 		.out_size = transform->out_size,
 		.reloads = service->reloads,
 		.failed_reloads = service->failed_reloads,
-		.draining = service->drain != NULL,
+		.draining = service->draining,
 		.sickness = sickness(service, now),
 	};
+	flow_state(service->flow, &snapshot.flow);
+	for (size_t i = 0; snapshot.sickness == NULL && i < snapshot.flow.output_count; i++)
+		snapshot.sickness = snapshot.flow.outputs[i].own.failure;
+	return snapshot;
 }
 
 static json_t *on_status(void *context)
@@ -90,10 +98,16 @@ static json_t *on_status(void *context)
 	return status_create(&now, &service->history[service->ticks % HISTORY]);
 }
 
+static json_t *on_sockets(void *context)
+{
+	struct service *service = context;
+	return flow_describe(service->flow);
+}
+
 static uint64_t request_reload(void *context)
 {
 	struct service *service = context;
-	if (service->drain != NULL)
+	if (service->draining)
 		return 0;
 	sd_notify(0, "RELOADING=1");
 	return reloader_request(service->reloader);
@@ -111,28 +125,30 @@ static void on_reloaded(void *context, uint64_t number, const char *failure)
 		service->failed_reloads++;
 		log_error("reload refused, and nothing has changed: %s", failure);
 	}
-	if (service->drain == NULL)
+	if (!service->draining)
 		sd_notify(0, "READY=1");
 	control_reloaded(service->control, number, failure);
 }
 
-static void on_drained(void *context, bool complete)
+static void on_flow_ended(void *context, int rc, const struct error *error)
 {
 	struct service *service = context;
 	service->stopped = true;
-	service->complete = complete;
+	service->rc = rc;
+	*service->error = *error;
 	uv_stop(&service->loop);
 }
 
 static void begin_drain(struct service *service)
 {
 	/* The unit's own time-out must not cut a longer drain_timeout short. */
-	uint64_t allowance = service->settings->outputs[0].drain_timeout + 10 * NS_PER_S;
+	uint64_t timeout = service->settings->outputs[0].drain_timeout;
+	uint64_t allowance = timeout + 10 * NS_PER_S;
 	sd_notifyf(0, "STOPPING=1\nSTATUS=draining\nEXTEND_TIMEOUT_USEC=%" PRIu64,
 		   allowance / NS_PER_US);
 	log_info("draining");
-	service->drain = drain_start(&service->loop, service->pipeline, service->settings,
-				     on_drained, service);
+	service->draining = true;
+	flow_drain(service->flow, timeout);
 }
 
 static void on_signal(uv_poll_t *poll, int status UNUSED, int events UNUSED)
@@ -143,10 +159,10 @@ static void on_signal(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 		return;
 	if (number == SIGHUP)
 		request_reload(service);
-	else if (service->drain == NULL)
+	else if (!service->draining)
 		begin_drain(service);
 	else
-		drain_give_up(service->drain);
+		flow_drain(service->flow, 0);
 }
 
 static void trim_memory(uv_work_t *work UNUSED)
@@ -180,13 +196,13 @@ static void on_tick(uv_timer_t *timer)
 	const struct snapshot *last = &service->history[(service->ticks + HISTORY - 1) % HISTORY];
 	if (now.engine.batches_in_flight == 0 || now.engine.batches != last->engine.batches)
 		service->engine_moved_at = now.taken_at;
-	bool idle = now.pipeline.counters.messages_in == last->pipeline.counters.messages_in &&
-		    now.pipeline.held_messages == 0;
+	bool idle = now.flow.counters.messages == last->flow.counters.messages &&
+		    now.flow.held_messages == 0;
 	trim_if_idle(service, idle);
 	service->history[service->ticks++ % HISTORY] = now;
 
-	pipeline_review(service->pipeline);
-	if (now.engine.gpu_failed && service->drain == NULL) {
+	flow_review(service->flow);
+	if (now.engine.gpu_failed && !service->draining) {
 		log_error(
 			"only a new process can use the GPU again; the CPU finishes what is left");
 		begin_drain(service);
@@ -228,36 +244,38 @@ static void raise_descriptor_limit(void)
 static int open_control(struct service *service, const struct settings_source *source,
 			struct error *error)
 {
-	struct admission *admission = pipeline_admission(service->pipeline);
 	const struct control_handlers handlers = {
 		.status = on_status,
+		.sockets = on_sockets,
 		.reload = request_reload,
 		.context = service,
-		.regions = admission->regions,
-		.instance = admission->instance,
-		.sockets = admission->sockets,
+		.regions = service->regions,
+		.instance = service->instance,
 		.source = source,
 	};
-	int rc = control_create(&service->loop, service->settings, &handlers, &service->control,
-				error);
-	if (rc == 0)
-		admission->control_path = control_socket_path(service->control);
-	return rc;
+	return control_create(&service->loop, service->settings, &handlers, &service->control,
+			      error);
 }
 
-static int start(struct service *service, const struct settings_source *source,
-		 struct transform *transform, struct error *error)
+static int start(struct service *service, const struct settings_source *source, struct error *error)
 {
 	const struct settings *settings = service->settings;
 	uv_loop_t *loop = &service->loop;
-	int rc = pipeline_create(loop, settings, transform, &service->pipeline, error);
-	if (rc != 0)
-		return rc;
-	service->engine = pipeline_engine(service->pipeline);
+	uint64_t instance = 0;
+	REQUIRE(getentropy(&instance, sizeof(instance)) == 0);
+	snprintf(service->instance, sizeof(service->instance), "%016" PRIx64, instance);
+	service->regions = regions_create(loop, service->engine, &settings->shared_memory);
 	service->reloader = reloader_create(&(struct reloader_config){
 		loop, source, settings, service->engine, on_reloaded, service});
+	int rc = io_check_input(&settings->input, engine_transform(service->engine), error);
+	if (rc == 0 && settings->rejects_directory.value != NULL)
+		rc = rejects_create(loop, settings, &service->rejects, error);
+	if (rc != 0)
+		return rc;
+	service->flow = flow_create(&(struct flow_config){
+		loop, settings, service->engine, service->rejects, on_flow_ended, service});
 
-	/* From here a signal must not kill: the sockets are about to accept records. */
+	/* From here a signal must not kill: the input is about to accept records. */
 	service->signal_fd = signals_divert();
 	service->signals = handle_poll(loop, service->signal_fd, on_signal, service);
 	if (settings->metrics_listen.value != NULL)
@@ -265,7 +283,12 @@ static int start(struct service *service, const struct settings_source *source,
 				 &service->http, error);
 	if (rc == 0 && settings->control_enabled)
 		rc = open_control(service, source, error);
-	return rc != 0 ? rc : pipeline_open(service->pipeline, error);
+	if (rc != 0)
+		return rc;
+	const char *control_path = service->control ? control_socket_path(service->control) : NULL;
+	return io_open(&(struct io_config){service->flow, service->regions, service->instance,
+					   control_path},
+		       error);
 }
 
 static void announce(const struct service *service)
@@ -279,19 +302,23 @@ static void announce(const struct service *service)
 	sd_notifyf(0, "READY=1\nSTATUS=running on %s (%s)", stats->backend, stats->description);
 }
 
-static int conclude(struct service *service, struct error *error)
+static void log_totals(struct service *service)
 {
-	struct counters counters = pipeline_state(service->pipeline).counters;
+	struct flow_state state;
+	flow_state(service->flow, &state);
 	char rejected[80] = "";
-	if (status_rejected(&counters) > 0)
+	if (counters_rejected(&state.counters) > 0)
 		snprintf(rejected, sizeof(rejected),
 			 "; %" PRIu64 " of %" PRIu64 " messages rejected",
-			 status_rejected(&counters), counters.messages_in);
-	log_info("stopped: %" PRIu64 " records in, %" PRIu64 " out, %" PRIu64 " filtered, %" PRIu64
-		 " dropped%s",
-		 counters.records_in, counters.records_out, counters.records_filtered,
-		 status_dropped(&counters), rejected);
-	return service->complete ? 0 : error_set(error, EIO, "exiting with records undelivered");
+			 counters_rejected(&state.counters), state.counters.messages);
+	for (size_t i = 0; i < state.output_count; i++) {
+		const struct output_counters *counters = &state.outputs[i].counters;
+		log_info("%sstopped: %" PRIu64 " records in, %" PRIu64 " out, %" PRIu64
+			 " filtered, %" PRIu64 " dropped%s",
+			 output_label(state.outputs[i].settings).text, state.counters.records,
+			 counters->records, counters->records_filtered, counters_dropped(counters),
+			 i == 0 ? rejected : "");
+	}
 }
 
 /* Leaves the control connections to the kernel, which closes them when no thread is left. */
@@ -304,10 +331,11 @@ static void exit_now(bool complete)
 static void on_work_overdue(uv_timer_t *timer)
 {
 	struct service *service = timer->data;
-	log_write(service->complete ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR,
-		  "exiting%s without waiting for %s",
-		  service->complete ? "" : " with records undelivered,", service->awaited);
-	exit_now(service->complete);
+	bool complete = service->rc == 0;
+	log_write(complete ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR,
+		  "exiting%s without waiting for %s", complete ? "" : " with records undelivered,",
+		  service->awaited);
+	exit_now(complete);
 }
 
 static void on_disk_overdue(uv_timer_t *timer UNUSED)
@@ -316,7 +344,6 @@ static void on_disk_overdue(uv_timer_t *timer UNUSED)
 	exit_now(false);
 }
 
-/* The steps of finish wait by running the loop, so a timer can cut any of them short. */
 static void limit_wait(struct service *service, uv_timer_cb overdue, uint64_t ms)
 {
 	uv_update_time(&service->loop);
@@ -324,58 +351,85 @@ static void limit_wait(struct service *service, uv_timer_cb overdue, uint64_t ms
 		uv_timer_start(service->exit_timer, overdue, ms, 0);
 }
 
-static void finish(struct service *service)
+/* Closing goes from begin_closing up this file, each step called when the one before is over. */
+static void on_regions_closed(void *context)
+{
+	struct service *service = context;
+	engine_destroy(service->engine);
+	handle_close(service->watchdog);
+}
+
+static void on_reloader_closed(void *context)
+{
+	struct service *service = context;
+	handle_close(service->exit_timer);
+	regions_close(service->regions, on_regions_closed, service);
+}
+
+static void on_engine_stopped(void *context)
+{
+	struct service *service = context;
+	/* A client takes its control connection's end to mean that nothing will write its memory.
+	 */
+	control_destroy(service->control);
+	service->control = NULL;
+	flow_destroy(service->flow);
+	service->awaited = "a reload";
+	limit_wait(service, on_work_overdue, WORK_PATIENCE_MS);
+	reloader_close(service->reloader, on_reloader_closed);
+}
+
+static void on_rejects_closed(void *context)
+{
+	struct service *service = context;
+	/* Other threads may be stuck in the driver. */
+	if (engine_stats(service->engine)->gpu_failed) {
+		log_error("exiting because the GPU failed");
+		exit_now(false);
+	}
+	service->awaited = "the transform";
+	limit_wait(service, on_work_overdue, WORK_PATIENCE_MS);
+	engine_stop(service->engine, on_engine_stopped, service);
+}
+
+static void begin_closing(struct service *service)
 {
 	handle_close(service->signals);
 	handle_close(service->ticker);
 	http_destroy(service->http);
 	control_stop_listening(service->control);
 	command_stop_all();
+	flow_close(service->flow);
 	service->exit_timer = handle_timer(&service->loop, service);
-	if (service->pipeline != NULL) {
-		pipeline_close(service->pipeline);
-		limit_wait(service, on_disk_overdue, DISK_PATIENCE_MS);
-		pipeline_flush_rejects(service->pipeline);
-	}
-	/* Other threads may be stuck in the driver. */
-	if (service->engine != NULL && engine_stats(service->engine)->gpu_failed) {
-		log_error("exiting because the GPU failed");
-		exit_now(false);
-	}
+	limit_wait(service, on_disk_overdue, DISK_PATIENCE_MS);
+	rejects_close(service->rejects, on_rejects_closed, service);
+}
 
-	service->awaited = "the transform";
-	limit_wait(service, on_work_overdue, WORK_PATIENCE_MS);
-	engine_stop(service->engine);
-	/* A client takes its control connection's end to mean that nothing will write its memory.
-	 */
-	control_destroy(service->control);
-	service->control = NULL;
-
-	service->awaited = "a reload";
-	limit_wait(service, on_work_overdue, WORK_PATIENCE_MS);
-	reloader_destroy(service->reloader);
-	handle_close(service->exit_timer);
-	drain_destroy(service->drain);
-	pipeline_destroy(service->pipeline);
-	handle_close(service->watchdog);
-	handle_finish_loop(&service->loop);
+static int serve(struct service *service, const struct settings_source *source)
+{
+	int rc = start(service, source, service->error);
+	if (rc != 0)
+		return rc;
+	start_timers(service);
+	announce(service);
+	uv_run(&service->loop, UV_RUN_DEFAULT);
+	log_totals(service);
+	return service->rc;
 }
 
 int service_run(const struct settings_source *source, const struct settings *settings,
 		struct transform *transform, struct error *error)
 {
-	struct service service = {.settings = settings};
+	struct service service = {.settings = settings, .error = error};
 	raise_descriptor_limit();
 	REQUIRE(uv_loop_init(&service.loop) == 0);
-	int rc = start(&service, source, transform, error);
+	const struct engine_config config = {&service.loop, settings,
+					     io_takes_params(&settings->input)};
+	int rc = engine_create(&config, transform, &service.engine, error);
 	if (rc == 0) {
-		start_timers(&service);
-		announce(&service);
-		while (!service.stopped)
-			uv_run(&service.loop, UV_RUN_DEFAULT);
-		rc = conclude(&service, error);
+		rc = serve(&service, source);
+		begin_closing(&service);
 	}
-
-	finish(&service);
+	handle_finish_loop(&service.loop);
 	return rc;
 }

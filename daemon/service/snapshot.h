@@ -5,12 +5,14 @@
 #include <stdint.h>
 
 #include "engine/engine.h"
-#include "service/pipeline.h"
+#include "flow/flow.h"
+#include "flow/regions.h"
 
 /* The texts are valid until the loop next runs. */
 struct snapshot {
 	uint64_t taken_at, started_at;
-	struct pipeline_state pipeline;
+	struct flow_state flow;
+	struct region_totals shared_memory;
 	struct engine_stats engine;
 	const char *transform;
 	size_t in_size, out_size;

@@ -30,30 +30,21 @@ static json_t *count(uint64_t value)
 	return json_integer((json_int_t)value);
 }
 
-static uint64_t sum(const uint64_t *counts, size_t length)
+static uint64_t all_dropped(const struct flow_state *flow)
 {
 	uint64_t total = 0;
-	for (size_t i = 0; i < length; i++)
-		total += counts[i];
+	for (size_t i = 0; i < flow->output_count; i++)
+		total += counters_dropped(&flow->outputs[i].counters);
 	return total;
 }
 
-uint64_t status_rejected(const struct counters *counters)
-{
-	return sum(counters->rejected, REJECT_REASON_COUNT);
-}
-
-uint64_t status_dropped(const struct counters *counters)
-{
-	return sum(counters->dropped, DROP_REASON_COUNT);
-}
-
 /* A daemon that throws everything away is never busy, and must not pass for a healthy one. */
-static json_t *verdict(const char *advice, const struct counters *after,
-		       const struct counters *before, const char *period)
+static json_t *verdict(const char *advice, const struct flow_state *after,
+		       const struct flow_state *before, const char *period)
 {
-	uint64_t rejected = status_rejected(after) - status_rejected(before);
-	uint64_t dropped = status_dropped(after) - status_dropped(before);
+	uint64_t rejected =
+		counters_rejected(&after->counters) - counters_rejected(&before->counters);
+	uint64_t dropped = all_dropped(after) - all_dropped(before);
 	if (rejected == 0 && dropped == 0)
 		return json_string(advice);
 	return json_sprintf("%s; but %" PRIu64 " messages were rejected and %" PRIu64
@@ -63,13 +54,23 @@ static json_t *verdict(const char *advice, const struct counters *after,
 
 static void add_loads(json_t *status, const struct snapshot *now, const struct snapshot *earlier)
 {
-	const struct counters *after = &now->pipeline.counters;
-	const struct counters *before = &earlier->pipeline.counters;
+	const struct flow_state *after = &now->flow;
+	const struct flow_state *before = &earlier->flow;
 	double span = (double)MAX(now->taken_at - earlier->taken_at, 1);
+	uint64_t waited = 0;
+	const char *awaited = "a slow or absent consumer";
+	for (size_t i = 0; i < after->output_count; i++) {
+		uint64_t ns =
+			after->outputs[i].counters.wait_ns - before->outputs[i].counters.wait_ns;
+		if (ns > waited)
+			awaited = after->outputs[i].settings->file.value != NULL
+					  ? "a slow or full disk"
+					  : "a slow or absent consumer";
+		waited = MAX(waited, ns);
+	}
 	struct load loads[STAGE_COUNT + 2] = {
-		{"output", (double)(after->output_wait_ns - before->output_wait_ns) / span,
-		 "a slow or absent consumer"},
-		{"loop", (double)(after->loop_busy_ns - before->loop_busy_ns) / span,
+		{"output", (double)waited / span, awaited},
+		{"loop", (double)(after->busy_ns - before->busy_ns) / span,
 		 "the number of messages; put more records in each"},
 	};
 	size_t load_count = 2;
@@ -83,7 +84,8 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 
 	struct load worst = {"input", SATURATED,
 			     "the producers or their sockets; the daemon keeps up"};
-	bool idle = after->messages_in == before->messages_in && now->pipeline.held_messages == 0;
+	bool idle =
+		after->counters.messages == before->counters.messages && after->held_messages == 0;
 	if (idle)
 		worst = (struct load){"none", 1, "idle"};
 	json_t *busy = json_object();
@@ -93,16 +95,18 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 			worst = loads[i];
 	}
 	json_object_set_new(status, "busy", busy);
-	json_t *text = idle ? verdict(worst.advice, after, &(struct counters){0}, "since the start")
-			    : verdict(worst.advice, after, before, "in the last second");
+	json_t *text =
+		idle ? verdict(worst.advice, after, &(struct flow_state){0}, "since the start")
+		     : verdict(worst.advice, after, before, "in the last second");
 	json_object_set_new(status, "bottleneck",
 			    json_pack("{ss so}", "stage", worst.name, "text", text));
 }
 
 /* The upper bound of the bucket that holds it; null without messages, or past the last bound. */
-static json_t *percentile(const struct counters *after, const struct counters *before, double share)
+static json_t *percentile(const struct output_counters *after, const struct output_counters *before,
+			  double share)
 {
-	double rank = share * (double)(after->messages_out - before->messages_out);
+	double rank = share * (double)(after->messages - before->messages);
 	uint64_t seen = 0;
 	for (size_t i = 0; rank > 0 && i + 1 < LATENCY_BUCKETS; i++) {
 		seen += after->latency[i] - before->latency[i];
@@ -114,49 +118,80 @@ static json_t *percentile(const struct counters *after, const struct counters *b
 
 static void add_rates(json_t *status, const struct snapshot *now, const struct snapshot *earlier)
 {
-	const struct counters *after = &now->pipeline.counters;
-	const struct counters *before = &earlier->pipeline.counters;
+	const struct output_counters *after = &now->flow.outputs[0].counters;
+	const struct output_counters *before = &earlier->flow.outputs[0].counters;
+	uint64_t messages_in = now->flow.counters.messages - earlier->flow.counters.messages;
+	size_t out_size =
+		now->flow.outputs[0].settings->from == SOURCE_INPUT ? now->in_size : now->out_size;
 	double span = clock_seconds(MAX(now->taken_at - earlier->taken_at, 1));
-	double records_in = (double)(after->records_in - before->records_in) / span;
-	double records_out = (double)(after->records_out - before->records_out) / span;
+	double records_in =
+		(double)(now->flow.counters.records - earlier->flow.counters.records) / span;
+	double records_out = (double)(after->records - before->records) / span;
 	json_object_set_new(
 		status, "per_second",
 		json_pack("{sf sf sf sf sf sf}", "records_in", records_in, "records_out",
 			  records_out, "bytes_in", records_in * (double)now->in_size, "bytes_out",
-			  records_out * (double)now->out_size, "messages_in",
-			  (double)(after->messages_in - before->messages_in) / span, "batches",
+			  records_out * (double)out_size, "messages_in", (double)messages_in / span,
+			  "batches",
 			  (double)(now->engine.batches - earlier->engine.batches) / span));
 	json_object_set_new(status, "latency_seconds",
 			    json_pack("{so so}", "p50", percentile(after, before, 0.5), "p99",
 				      percentile(after, before, 0.99)));
 }
 
-static json_t *totals(const struct counters *counters)
+static json_t *output_totals(const struct flow_output_state *output)
 {
+	const struct output_counters *counters = &output->counters;
 	json_t *dropped = json_object();
 	for (int i = 0; i < DROP_REASON_COUNT; i++)
 		json_object_set_new(dropped, counters_drop_name(i), count(counters->dropped[i]));
+	return json_pack("{so so so so so}", "records_out", count(counters->records),
+			 "records_filtered", count(counters->records_filtered), "records_dropped",
+			 dropped, "records_stranded", count(output->own.records_stranded),
+			 "messages_out", count(counters->messages));
+}
+
+static json_t *output_queues(const struct flow_output_state *output)
+{
+	return json_pack("{so so so ss?}", "held_records", count(output->held_records),
+			 "unsent_records", count(output->own.unsent.records), "unsent_bytes",
+			 count(output->own.unsent.bytes), "waiting_for", output->awaiting);
+}
+
+static json_t *totals(const struct flow_state *flow)
+{
 	json_t *rejected = json_object();
 	for (int i = 0; i < REJECT_REASON_COUNT; i++)
 		json_object_set_new(rejected, counters_reject_name(i),
-				    count(counters->rejected[i]));
-	return json_pack("{so so so so so so so so}", "records_in", count(counters->records_in),
-			 "records_out", count(counters->records_out), "records_filtered",
-			 count(counters->records_filtered), "records_dropped", dropped,
-			 "records_stranded", count(counters->records_stranded), "messages_in",
-			 count(counters->messages_in), "messages_out",
-			 count(counters->messages_out), "messages_rejected", rejected);
+				    count(flow->counters.rejected[i]));
+	json_t *all =
+		json_pack("{so so so}", "records_in", count(flow->counters.records), "messages_in",
+			  count(flow->counters.messages), "messages_rejected", rejected);
+	json_object_update_new(all, output_totals(&flow->outputs[0]));
+	return all;
 }
 
 static json_t *queues(const struct snapshot *now)
 {
-	const struct pipeline_state *pipeline = &now->pipeline;
-	return json_pack("{so so so so so so ss?}", "held_messages", count(pipeline->held_messages),
-			 "held_records", count(pipeline->held_records), "held_bytes",
-			 count(pipeline->held_bytes), "batches_in_flight",
-			 count(now->engine.batches_in_flight), "unsent_records",
-			 count(pipeline->unsent.records), "unsent_bytes",
-			 count(pipeline->unsent.bytes), "waiting_for", pipeline->awaiting);
+	json_t *all = json_pack("{so so so}", "held_messages", count(now->flow.held_messages),
+				"held_bytes", count(now->flow.held_bytes), "batches_in_flight",
+				count(now->engine.batches_in_flight));
+	json_object_update_new(all, output_queues(&now->flow.outputs[0]));
+	return all;
+}
+
+static json_t *outputs(const struct flow_state *flow)
+{
+	json_t *all = json_object();
+	for (size_t i = 0; i < flow->output_count; i++) {
+		const struct flow_output_state *output = &flow->outputs[i];
+		json_t *each = json_pack("{so so}", "consumers", count(output->own.peers.connected),
+					 "failure", json_text(output->own.failure));
+		json_object_update_new(each, output_totals(output));
+		json_object_update_new(each, output_queues(output));
+		json_object_set_new(all, output->name, each);
+	}
+	return all;
 }
 
 static json_t *verified(const struct verifier_stats *stats)
@@ -169,20 +204,21 @@ static json_t *verified(const struct verifier_stats *stats)
 json_t *status_create(const struct snapshot *now, const struct snapshot *earlier)
 {
 	json_t *status = json_pack(
-		"{ss si sf ss ss? so ss so so}", "version", STRUCTPIPE_VERSION, "pid",
-		(int)getpid(), "uptime_seconds", clock_seconds(now->taken_at - now->started_at),
-		"state", now->draining ? "draining" : "running", "unhealthy", now->sickness,
+		"{ss si sf ss so so ss so so}", "version", STRUCTPIPE_VERSION, "pid", (int)getpid(),
+		"uptime_seconds", clock_seconds(now->taken_at - now->started_at), "state",
+		now->draining ? "draining" : "running", "unhealthy", json_text(now->sickness),
 		"transform", json_text(now->transform), "backend", now->engine.backend,
 		"backend_detail", json_text(now->engine.description), "fallback",
 		json_text(now->engine.fallback));
-	json_object_set_new(status, "producers", count(now->pipeline.producers));
-	json_object_set_new(status, "consumers", count(now->pipeline.consumers));
+	json_object_set_new(status, "producers", count(now->flow.input.peers.connected));
+	json_object_set_new(status, "consumers", count(now->flow.outputs[0].own.peers.connected));
 	json_object_set_new(status, "reloads", count(now->reloads));
 	json_object_set_new(status, "reloads_refused", count(now->failed_reloads));
 	json_object_set_new(status, "log_entries_lost", count(log_lost_entries()));
 	json_object_set_new(status, "verified", verified(&now->engine.verified));
-	json_object_set_new(status, "totals", totals(&now->pipeline.counters));
+	json_object_set_new(status, "totals", totals(&now->flow));
 	json_object_set_new(status, "queues", queues(now));
+	json_object_set_new(status, "outputs", outputs(&now->flow));
 	add_rates(status, now, earlier);
 	add_loads(status, now, earlier);
 	return status;

@@ -7,7 +7,3 @@
 
 /* Only the numbers of earlier are used. */
 json_t *status_create(const struct snapshot *now, const struct snapshot *earlier);
-
-/* Over all reasons: messages, and records. */
-uint64_t status_rejected(const struct counters *counters);
-uint64_t status_dropped(const struct counters *counters);

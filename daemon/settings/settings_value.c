@@ -135,7 +135,7 @@ int value_parse_devices(const char *text, struct device_list *devices, struct er
 	return 0;
 }
 
-/* libzmq would wrap a port above 65535 and ignore letters after it. */
+/* A socket would wrap a port above 65535 and ignore letters after it. */
 static bool has_port(const char *endpoint, size_t scheme)
 {
 	const char *colon = strrchr(endpoint, ':');

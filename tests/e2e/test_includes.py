@@ -29,3 +29,14 @@ def test_no_folder_includes_one_above_it():
         if rank.get(f"daemon/{target}", len(rank)) < rank.get(folder, len(rank))
     ]
     assert upward == []
+
+
+def test_only_its_transport_and_the_tools_name_libzmq():
+    allowed = [ROOT / "daemon" / folder for folder in ("io/zmq", "cli", "measure")]
+    naming = [
+        f"{path}: {name}"
+        for path in (ROOT / "daemon").rglob("*.[ch]")
+        if not any(path.is_relative_to(folder) for folder in allowed)
+        for name in re.findall(r"(?i)[\w/.]*zmq[\w/.]*", path.read_text())
+    ]
+    assert naming == [f"{ROOT}/daemon/io/io.c: io/zmq/transport.h"]

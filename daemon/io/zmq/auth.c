@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "io/zmq/keys.h"
+#include "io/zmq/transport.h"
 #include "io/zmq/zmq_util.h"
 
 enum request_frame {
@@ -23,16 +24,11 @@ enum request_frame {
 	FRAME_COUNT
 };
 
-struct domain {
-	const char *name;
-	struct key_list allowed;
-};
-
 struct auth {
 	void *handler;
 	uv_poll_t *poll;
-	struct domain domains[2];
-	size_t domain_count;
+	const char *side;
+	struct key_list allowed;
 	struct log_limit limit;
 };
 
@@ -49,20 +45,14 @@ static bool is_allowed(struct auth *auth, zmq_msg_t *request)
 		return false;
 	struct key key;
 	zmq_z85_encode(key.text, zmq_msg_data(&request[CLIENT_KEY]), KEY_SIZE);
-	for (struct domain *domain = auth->domains; domain < auth->domains + auth->domain_count;
-	     domain++) {
-		if (!frame_is(&request[DOMAIN], domain->name))
-			continue;
-		for (size_t i = 0; i < domain->allowed.count; i++) {
-			if (strcmp(domain->allowed.keys[i].text, key.text) == 0)
-				return true;
-		}
-		zmq_msg_t *address = &request[ADDRESS];
-		log_limited(&auth->limit, "%s: refused %s, whose key %s is not in %s.allowed_keys",
-			    domain->name,
-			    text_escape(zmq_msg_data(address), zmq_msg_size(address)).text,
-			    key.text, domain->name);
+	for (size_t i = 0; i < auth->allowed.count; i++) {
+		if (strcmp(auth->allowed.keys[i].text, key.text) == 0)
+			return true;
 	}
+	zmq_msg_t *address = &request[ADDRESS];
+	log_limited(&auth->limit, "%s: refused %s, whose key %s is not in %s.allowed_keys",
+		    auth->side, text_escape(zmq_msg_data(address), zmq_msg_size(address)).text,
+		    key.text, auth->side);
 	return false;
 }
 
@@ -93,24 +83,13 @@ static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 		answer(auth);
 }
 
-struct auth *auth_create(uv_loop_t *loop, void *context)
-{
-	struct auth *auth = memory_alloc(1, sizeof(*auth));
-	auth->handler = zmq_util_socket(context, ZMQ_REP);
-	REQUIRE(zmq_bind(auth->handler, "inproc://zeromq.zap.01") == 0);
-	auth->poll = handle_poll(loop, zmq_util_get(auth->handler, ZMQ_FD), on_readable, auth);
-	on_readable(auth->poll, 0, 0);
-	return auth;
-}
-
 void auth_destroy(struct auth *auth)
 {
 	if (auth == NULL)
 		return;
 	handle_close(auth->poll);
 	zmq_close(auth->handler);
-	for (size_t i = 0; i < auth->domain_count; i++)
-		free(auth->domains[i].allowed.keys);
+	free(auth->allowed.keys);
 	free(auth);
 }
 
@@ -130,7 +109,8 @@ static int read_keys(const struct socket_settings *settings, struct key *secret,
 	return -EINVAL;
 }
 
-int auth_digest_keys(const struct socket_settings *settings, uint64_t *digest, struct error *error)
+int socket_digest_keys(const struct socket_settings *settings, uint64_t *digest,
+		       struct error *error)
 {
 	struct key secret = {0};
 	struct key_list allowed = {0};
@@ -143,27 +123,25 @@ int auth_digest_keys(const struct socket_settings *settings, uint64_t *digest, s
 	return rc;
 }
 
-int auth_check_keys(const struct socket_settings *settings, struct error *error)
+int auth_create(uv_loop_t *loop, void *context, void *socket, const char *side,
+		const struct socket_settings *settings, struct auth **created, struct error *error)
 {
-	uint64_t digest = 0;
-	return auth_digest_keys(settings, &digest, error);
-}
-
-int auth_protect(struct auth *auth, void *socket, const char *side,
-		 const struct socket_settings *settings, struct error *error)
-{
-	if (settings->secret_key.value == NULL)
-		return 0;
-	REQUIRE(auth->domain_count < ARRAY_LENGTH(auth->domains));
-	struct domain *domain = &auth->domains[auth->domain_count++];
-	domain->name = side;
 	struct key secret;
-	int rc = read_keys(settings, &secret, &domain->allowed, error);
-	if (rc != 0)
+	struct key_list allowed = {0};
+	int rc = read_keys(settings, &secret, &allowed, error);
+	if (rc != 0) {
+		free(allowed.keys);
 		return rc;
+	}
 	zmq_util_set(socket, ZMQ_CURVE_SERVER, 1);
 	zmq_util_set_bytes(socket, ZMQ_CURVE_SECRETKEY, secret.text, sizeof(secret.text));
 	zmq_util_set_bytes(socket, ZMQ_ZAP_DOMAIN, side, strlen(side));
 	explicit_bzero(&secret, sizeof(secret));
+
+	struct auth *auth = *created = memory_alloc(1, sizeof(*auth));
+	*auth = (struct auth){zmq_util_socket(context, ZMQ_REP), .side = side, .allowed = allowed};
+	REQUIRE(zmq_bind(auth->handler, "inproc://zeromq.zap.01") == 0);
+	auth->poll = handle_poll(loop, zmq_util_get(auth->handler, ZMQ_FD), on_readable, auth);
+	on_readable(auth->poll, 0, 0);
 	return 0;
 }

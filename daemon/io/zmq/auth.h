@@ -10,16 +10,7 @@
 
 struct auth;
 
-struct auth *auth_create(uv_loop_t *loop, void *context);
+/* Makes the context's one socket a CURVE server for the keys that the settings allow. */
+int auth_create(uv_loop_t *loop, void *context, void *socket, const char *side,
+		const struct socket_settings *settings, struct auth **created, struct error *error);
 void auth_destroy(struct auth *auth);
-
-/* Reads the key files, if the settings name any, to see that they are sound. */
-int auth_check_keys(const struct socket_settings *settings, struct error *error);
-
-/* The same, giving a number by which to notice that the keys have been edited. */
-int auth_digest_keys(const struct socket_settings *settings, uint64_t *digest, struct error *error);
-
-/* Makes socket a CURVE server for the allowed keys, if the settings name any. side is "input" or
- * "output". */
-int auth_protect(struct auth *auth, void *socket, const char *side,
-		 const struct socket_settings *settings, struct error *error);

@@ -141,8 +141,7 @@ static int bind_endpoint(struct endpoint *endpoint, struct error *error)
 }
 
 int endpoint_open_all(void *socket, struct peers *peers, const char *side,
-		      const struct socket_settings *settings, struct io_threads threads,
-		      struct error *error)
+		      const struct socket_settings *settings, size_t threads, struct error *error)
 {
 	size_t count = settings->bind.count + settings->connect.count;
 	zmq_util_set(socket, ZMQ_BACKLOG, BACKLOG);
@@ -152,9 +151,8 @@ int endpoint_open_all(void *socket, struct peers *peers, const char *side,
 			binds ? &settings->bind.items[index]
 			      : &settings->connect.items[index - settings->bind.count];
 		struct endpoint endpoint = {socket, peers, .address = setting->value};
-		for (size_t i = index % threads.count; i < threads.count; i += count)
-			endpoint.threads[endpoint.thread_count++] = UINT64_C(1)
-								    << (threads.first + i);
+		for (size_t i = index % threads; i < threads; i += count)
+			endpoint.threads[endpoint.thread_count++] = UINT64_C(1) << i;
 
 		zmq_util_set(socket, ZMQ_IPV6, strchr(endpoint.address, '[') != NULL);
 		use_threads(&endpoint, 0, 1);

@@ -5,12 +5,6 @@
 #include "io/zmq/peers.h"
 #include "settings/settings.h"
 
-/* A range of a context's I/O threads. */
-struct io_threads {
-	unsigned first, count;
-};
-
 /* Logs each endpoint, with the port that it got, and warns of those open to the network. */
 int endpoint_open_all(void *socket, struct peers *peers, const char *side,
-		      const struct socket_settings *settings, struct io_threads threads,
-		      struct error *error);
+		      const struct socket_settings *settings, size_t threads, struct error *error);

@@ -1,6 +1,5 @@
 #include "io/zmq/message.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,9 +12,7 @@
 /* For each turn of the loop: a message may have millions. */
 #define MAX_DISCARDED_FRAMES 4096
 
-/* libzmq keeps a frame this small inside its zmq_msg_t. Up to the second size, one that it has
- * received holds on to the whole buffer that it was read into. */
-#define INLINE_FRAME_BYTES 33
+/* A received frame of up to this size holds on to the whole buffer that it was read into. */
 #define RECEIVE_BUFFER_BYTES (8 * KIB)
 #define MESSAGE_OVERHEAD_BYTES 256
 
@@ -81,13 +78,14 @@ static void find_parts(struct message *message, const struct input_settings *set
 /* Discards some of what is left of the last message, and tells whether that is gone. */
 static bool finish_last_message(struct channel *channel)
 {
-	for (int count = 0; zmq_util_get(channel->socket, ZMQ_RCVMORE); count++) {
+	for (int count = 0; channel->discarding; count++) {
 		channel->stale = true;
 		if (count == MAX_DISCARDED_FRAMES)
 			return false;
 		zmq_msg_t frame;
 		zmq_msg_init(&frame);
 		REQUIRE(zmq_util_receive(channel->socket, &frame));
+		channel->discarding = zmq_msg_more(&frame);
 		zmq_msg_close(&frame);
 	}
 	return true;
@@ -109,7 +107,8 @@ bool message_receive(struct message *message, struct channel *channel,
 		return false;
 	}
 	/* libzmq hands over whole messages, so the other frames are there. */
-	while (zmq_msg_more(frame) && message->excess_frames < MAX_DISCARDED_FRAMES) {
+	while ((channel->discarding = zmq_msg_more(frame)) &&
+	       message->excess_frames < MAX_DISCARDED_FRAMES) {
 		if (message->count < MAX_STORED_FRAMES)
 			frame = add_frame(message);
 		else
@@ -117,10 +116,18 @@ bool message_receive(struct message *message, struct channel *channel,
 		REQUIRE(zmq_util_receive(channel->socket, frame));
 	}
 	/* It must not be taken for the last frame. */
-	if (zmq_msg_more(frame))
+	if (channel->discarding)
 		message_empty_frame(message, message->count - 1);
 	find_parts(message, settings);
 	return true;
+}
+
+void message_copy(struct message *message, struct message *original)
+{
+	for (int i = 0; i < original->count; i++)
+		zmq_msg_copy(add_frame(message), &original->frames[i]);
+	message->routing = original->routing;
+	message->payload = original->payload;
 }
 
 void message_append(struct message *message, const void *bytes, size_t size)
@@ -136,73 +143,46 @@ void message_empty_frame(struct message *message, int index)
 	zmq_msg_init(&message->frames[index]);
 }
 
+static size_t frame_footprint(size_t size)
+{
+	return size > MESSAGE_INLINE_BYTES ? MAX(size, RECEIVE_BUFFER_BYTES) : 0;
+}
+
+static void close_shared_frame(struct buffer *buffer)
+{
+	zmq_msg_close((zmq_msg_t *)buffer->storage);
+}
+
+struct buffer *message_share_frame(struct message *message, int index, struct buffer_pool *pool)
+{
+	struct buffer *buffer = buffer_get(pool, sizeof(zmq_msg_t));
+	if (buffer == NULL)
+		return NULL;
+	zmq_msg_t *frame = (zmq_msg_t *)buffer->storage;
+	zmq_msg_init(frame);
+	zmq_msg_copy(frame, &message->frames[index]);
+	buffer->data = zmq_msg_data(frame);
+	buffer->size = zmq_msg_size(frame);
+	buffer->footprint += frame_footprint(buffer->size);
+	buffer->release = close_shared_frame;
+	return buffer;
+}
+
 size_t message_footprint(const struct message *message)
 {
 	size_t bytes = MESSAGE_OVERHEAD_BYTES + (size_t)message->count * sizeof(zmq_msg_t);
 	for (int i = 0; i < message->count; i++) {
 		size_t size = zmq_msg_size(&message->frames[i]);
 		/* A payload is let go of so soon that its share of a receive buffer is fair. */
-		if (size > INLINE_FRAME_BYTES)
-			bytes += i == message->payload ? size : MAX(size, RECEIVE_BUFFER_BYTES);
+		bytes += i == message->payload ? size : frame_footprint(size);
 	}
-	const struct buffer *result = message->result;
-	if (result != NULL && result->wraps_frame && result->size > INLINE_FRAME_BYTES)
-		return bytes + MAX(result->size, RECEIVE_BUFFER_BYTES);
-	return result != NULL ? bytes + result->capacity : bytes;
-}
-
-int message_send(struct message *message, struct channel *channel, const struct extra_frame *extra)
-{
-	channel->stale = true;
-	int carrier = message->payload != MESSAGE_NO_FRAME ? message->payload : message->count - 1;
-	int total = message->count + (extra != NULL);
-	zmq_msg_t lent;
-	message->result->charge = message_footprint(message);
-	buffer_begin_loan(message->result, &lent);
-
-	/* Frames go as copies, which share their bytes, so that the message can be sent again. Once
-	 * the first is taken the rest must follow, even if the peer goes and libzmq drops them. */
-	int rc = 0;
-	for (int sent = 0, index = 0; sent < total && rc == 0; sent++) {
-		bool more = sent + 1 < total;
-		int outcome = 0;
-		if (extra != NULL && sent == extra->index) {
-			outcome = zmq_util_send_bytes(channel->socket, extra->bytes, extra->size,
-						      more);
-		} else if (index++ == carrier) {
-			outcome = zmq_util_send(channel->socket, &lent, more);
-		} else {
-			zmq_msg_t copy;
-			zmq_msg_init(&copy);
-			zmq_msg_copy(&copy, &message->frames[index - 1]);
-			outcome = zmq_util_send(channel->socket, &copy, more);
-		}
-		rc = sent == 0 ? outcome : 0;
-	}
-	zmq_msg_close(&lent);
-	if (!buffer_end_loan(message->result))
-		return rc == -EAGAIN ? rc : -EHOSTUNREACH;
-	message->result = NULL;
-	return 0;
-}
-
-bool message_send_copy(struct message *message, struct channel *channel)
-{
-	struct buffer *result = message->result;
-	if (message->count > 1 || result->size > INLINE_FRAME_BYTES)
-		return false;
-	channel->stale = true;
-	if (zmq_util_send_bytes(channel->socket, buffer_bytes(result), result->size, false) != 0)
-		return false;
-	buffer_note_copy(result, sizeof(zmq_msg_t));
-	return true;
+	return bytes;
 }
 
 void message_clear(struct message *message)
 {
 	for (int i = 0; i < message->count; i++)
 		zmq_msg_close(&message->frames[i]);
-	buffer_put(message->result);
 	*message = (struct message){.frames = message->frames, .capacity = message->capacity};
 }
 

@@ -1,49 +1,50 @@
-/* An outlet decides what becomes of each finished message: the output's rules for pub and push, or
- * a router's for replies. Loop thread only. */
+/* What the pub, push and router outputs have in common: sending a message, and closing the socket
+ * once its peers have everything. Loop thread only. */
 #pragma once
 
-#include <stdbool.h>
-#include <uv.h>
-
-#include "io/zmq/buffer.h"
-#include "io/zmq/channel.h"
+#include "io/zmq/loans.h"
 #include "io/zmq/message.h"
-#include "settings/settings.h"
 
-enum delivery {
-	DELIVERY_SENT,
-	/* Offer the same message again, unchanged, once the outlet is ready. */
-	DELIVERY_AWAITS_CONSUMER,
-	DELIVERY_AWAITS_ROOM,
-	/* Dropped. */
-	DELIVERY_NO_CONSUMER,
-	DELIVERY_CONSUMER_FULL,
-	DELIVERY_UNWANTED,
-	DELIVERY_CLIENT_GONE,
-	DELIVERY_CLIENT_STALLED,
-};
-
-struct outlet;
-
-struct outlet_ops {
-	enum delivery (*send)(struct outlet *self, struct message *message);
-	/* Takes the place of send for a rejected message, which has an empty result and had that
-	 * many records accepted. Never waits. */
-	void (*reject)(struct outlet *self, struct message *message, size_t records,
-		       const char *cause);
-	/* Whether a message that had to wait should be offered again. Must be called before the
-	 * loop sleeps, with waiting telling if there is one: it arranges the wake-up. */
-	bool (*ready)(struct outlet *self, bool waiting);
-	/* Sends what marks the end of the stream. False if it has to be called again. */
-	bool (*end)(struct outlet *self);
-	void (*destroy)(struct outlet *self);
-};
-
+/* Set the first four and zero the rest. */
 struct outlet {
-	const struct outlet_ops *ops;
+	struct output output;
+	struct channel *channel;
+	struct loans *loans;
+	struct output_label label;
+
+	uint64_t cut_off_before; /* The counter when the drain began. */
+	unsigned flushed_looks;
+	bool draining, lost;
 };
 
-struct outlet *outlet_output_create(uv_loop_t *loop, struct channel *channel,
-				    struct buffer_pool *buffers, const struct settings *settings);
-struct outlet *outlet_router_create(struct channel *channel, struct buffer_pool *buffers,
-				    const struct settings *settings);
+/* One message to send. */
+struct parcel {
+	struct message *envelope;
+	int first;   /* The frames before this one stay behind. */
+	int emptied; /* A frame that goes without its bytes, or MESSAGE_NO_FRAME. */
+	/* Goes in place of the payload or, in a message without one, of the last frame. */
+	struct buffer *buffer;
+	size_t size, records;
+	/* A frame of ours, before the frame at index, which may be one past the last. */
+	struct {
+		const void *bytes; /* Or NULL. */
+		size_t size;
+		int index;
+	} extra;
+};
+
+/* The memory that it keeps in use until it has left. */
+size_t parcel_footprint(const struct parcel *parcel);
+
+/* True once it is queued for a peer; false if the socket is full or it reached nobody. account, or
+ * NULL, goes with the loan. */
+bool outlet_send(struct outlet *outlet, const struct parcel *parcel, void *account);
+
+/* Sends a copy instead, if it is one frame so small that a copy costs libzmq nothing. Nobody learns
+ * whether that reached a subscriber, or when it left. False if it was not sent. */
+bool outlet_send_copy(struct outlet *outlet, const struct parcel *parcel);
+
+/* For struct output_ops. */
+void outlet_begin_drain(struct output *self);
+enum progress outlet_finish(struct output *self);
+void outlet_give_up(struct output *self, size_t held_records);

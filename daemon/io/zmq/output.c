@@ -1,267 +1,490 @@
 /* The pub and push outputs: when a message waits, and when it is dropped. */
-#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/cores.h"
 #include "base/handle.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "io/zmq/outlet.h"
 #include "io/zmq/sequencer.h"
 #include "io/zmq/subscriptions.h"
+#include "io/zmq/transport.h"
+#include "io/zmq/zmq_util.h"
 
-/* For a first subscriber's other topics to arrive, or a departing one's to be cancelled. */
+#define MAX_AUTO_THREADS 4 /* More stopped adding throughput. */
+/* For a new subscriber's other topics to arrive, or a departing one's to be cancelled. */
 #define SETTLE_MS 50
+/* What coalescing may build. The loop does the copying, so it has to be small. */
+#define MAX_JOINED_BYTES (64 * KIB)
 
-struct output {
+struct socket_output {
 	struct outlet outlet;
-	struct channel *channel;
+	struct channel channel;
 	struct buffer_pool *buffers;
-	const struct settings *settings;
+	const struct output_settings *settings;
+	int payload_frame;
 	bool pub, blocks;
-	bool in_run; /* The last message was sent, and this one follows at once. */
+	struct message bare; /* The envelope of chunks that have none. */
+
+	size_t wanted_consumers;
+	bool had_consumers;
 	struct subscriptions subscriptions;
 	uv_timer_t *settling;
+	bool in_run; /* The last message was sent, and this one follows at once. */
 	/* subscriptions.added when the waiting message met a departing subscriber, or 0. */
 	uint64_t in_doubt_since;
+	size_t joined_chunks; /* In the last message that was tried. */
+
 	struct sequencer *sequencer; /* Or NULL. */
 	size_t ended_streams;
+
+	bool in_turn;
+	size_t unsent_before; /* Records, at the start of this turn of the loop. */
+	uint64_t stranded, stranded_noted;
+	size_t largest_message;
+	struct log_limit leave_log;
 };
 
-static struct output *output_of(struct outlet *outlet)
+struct topic {
+	const void *bytes;
+	size_t size;
+};
+
+static struct socket_output *output_of(struct output *self)
 {
-	return CONTAINER_OF(outlet, struct output, outlet);
+	return CONTAINER_OF(self, struct socket_output, outlet.output);
+}
+
+static size_t connected(const struct socket_output *output)
+{
+	return peers_counts(output->channel.peers)->connected;
+}
+
+static bool has_consumers(const struct socket_output *output)
+{
+	if (output->wanted_consumers > 1 &&
+	    peers_served(output->channel.peers) < output->wanted_consumers)
+		return false;
+	return output->pub ? output->subscriptions.prefixes.count > 0 : connected(output) > 0;
 }
 
 static void on_settled(uv_timer_t *timer UNUSED)
 {
 }
 
-static bool has_consumer(const struct output *output)
+static void look_at_consumers(struct socket_output *output)
 {
 	if (output->pub)
-		return output->subscriptions.prefixes.count > 0;
-	return peers_counts(output->channel->peers)->connected > 0;
-}
-
-static void read_subscriptions(struct output *output)
-{
-	bool had_consumer = has_consumer(output);
-	subscriptions_read(&output->subscriptions, output->channel);
-	if (!had_consumer && has_consumer(output) && output->blocks)
+		subscriptions_read(&output->subscriptions, &output->channel);
+	bool has = has_consumers(output);
+	if (has && !output->had_consumers && output->blocks)
 		uv_timer_start(output->settling, on_settled, SETTLE_MS, 0);
+	output->had_consumers = has;
 }
 
-static bool pub_must_wait(const struct output *output)
+/* A push socket that needs one consumer tells by itself when there is none. */
+static bool awaits_consumers(const struct socket_output *output)
 {
-	return output->pub &&
-	       (!has_consumer(output) || uv_is_active((uv_handle_t *)output->settling));
+	return (output->pub || output->wanted_consumers > 1) &&
+	       (!output->had_consumers || uv_is_active((uv_handle_t *)output->settling));
 }
 
-static bool is_full(struct output *output)
+static bool is_full(struct socket_output *output)
 {
-	size_t limit = output->settings->outputs[0].buffer;
-	return buffer_pool_unsent(output->buffers).bytes >= limit &&
-	       buffer_pool_collect(output->buffers, true).bytes >= limit;
+	size_t limit = output->settings->buffer;
+	return loans_unsent(output->outlet.loans).bytes >= limit &&
+	       loans_collect(output->outlet.loans, true).bytes >= limit;
 }
 
-static bool is_wanted(const struct output *output, struct message *message,
-		      const struct extra_frame *extra, uint64_t since)
+/* The first frame, apart from ours. */
+static struct topic topic_of(const struct parcel *parcel)
 {
-	const struct subscriptions *wishes = &output->subscriptions;
-	if (extra != NULL && extra->index == 0)
-		return subscriptions_match(wishes, extra->bytes, extra->size, since);
-	if (message->payload == 0 || message->count == 1)
-		return subscriptions_match(wishes, buffer_bytes(message->result),
-					   message->result->size, since);
-	return subscriptions_match(wishes, zmq_msg_data(&message->frames[0]),
-				   zmq_msg_size(&message->frames[0]), since);
+	struct message *envelope = parcel->envelope;
+	if (envelope->payload == parcel->first)
+		return (struct topic){parcel->buffer->data, parcel->size};
+	zmq_msg_t *frame = &envelope->frames[parcel->first];
+	return (struct topic){zmq_msg_data(frame),
+			      parcel->first == parcel->emptied ? 0 : zmq_msg_size(frame)};
+}
+
+static bool is_wanted(const struct socket_output *output, const struct parcel *parcel,
+		      uint64_t since)
+{
+	struct topic topic = topic_of(parcel);
+	if (parcel->extra.bytes != NULL && parcel->extra.index == parcel->first)
+		topic = (struct topic){parcel->extra.bytes, parcel->extra.size};
+	return subscriptions_match(&output->subscriptions, topic.bytes, topic.size, since);
 }
 
 /* A send seems to have reached nobody also if one subscriber refused it and the I/O threads had
  * already finished with it for the others. Sending it again would give those a duplicate, so that
  * is done only when every subscription that matches is newer than the attempt. */
-static enum delivery publish(struct output *output, struct message *message,
-			     const struct extra_frame *extra)
+static enum outcome publish(struct socket_output *output, const struct parcel *parcel)
 {
 	uint64_t since = output->in_doubt_since;
 	output->in_doubt_since = 0;
-	if (since > 0 && is_wanted(output, message, extra, since) &&
-	    peers_counts(output->channel->peers)->connected > 0)
-		return DELIVERY_SENT;
+	if (since > 0 && is_wanted(output, parcel, since) && connected(output) > 0)
+		return OUTCOME_SENT;
 	do {
 		since = output->subscriptions.added;
-		if (message_send(message, output->channel, extra) == 0)
-			return DELIVERY_SENT;
-		read_subscriptions(output);
-		if (!has_consumer(output))
-			return output->blocks ? DELIVERY_AWAITS_CONSUMER : DELIVERY_NO_CONSUMER;
-		if (!is_wanted(output, message, extra, output->subscriptions.added))
-			return DELIVERY_UNWANTED;
-	} while (!is_wanted(output, message, extra, since));
+		if (outlet_send(&output->outlet, parcel, NULL))
+			return OUTCOME_SENT;
+		look_at_consumers(output);
+		if (output->subscriptions.prefixes.count == 0)
+			return output->blocks ? OUTCOME_AWAITS_CONSUMER : OUTCOME_NO_CONSUMER;
+		if (!is_wanted(output, parcel, output->subscriptions.added))
+			return OUTCOME_UNWANTED;
+	} while (!is_wanted(output, parcel, since));
 	if (!output->blocks)
-		return DELIVERY_CONSUMER_FULL;
+		return OUTCOME_CONSUMER_FULL;
 
 	/* With no high-water mark, only a departing subscriber refuses. If the subscription
 	 * outlasts it, another had it too, and has the message. */
 	output->in_doubt_since = since;
 	uv_timer_start(output->settling, on_settled, SETTLE_MS, 0);
-	return DELIVERY_AWAITS_CONSUMER;
+	return OUTCOME_AWAITS_CONSUMER;
 }
 
-static enum delivery push(struct output *output, struct message *message,
-			  const struct extra_frame *extra)
+static enum outcome push(struct socket_output *output, const struct parcel *parcel)
 {
 	do {
-		if (message_send(message, output->channel, extra) == 0)
-			return DELIVERY_SENT;
-	} while (channel_events(output->channel) & ZMQ_POLLOUT);
+		if (outlet_send(&output->outlet, parcel, NULL))
+			return OUTCOME_SENT;
+	} while (channel_events(&output->channel) & ZMQ_POLLOUT);
 	if (output->blocks)
-		return has_consumer(output) ? DELIVERY_AWAITS_ROOM : DELIVERY_AWAITS_CONSUMER;
-	return has_consumer(output) ? DELIVERY_CONSUMER_FULL : DELIVERY_NO_CONSUMER;
+		return connected(output) > 0 ? OUTCOME_AWAITS_ROOM : OUTCOME_AWAITS_CONSUMER;
+	return connected(output) > 0 ? OUTCOME_CONSUMER_FULL : OUTCOME_NO_CONSUMER;
 }
 
 /* A loan moves several cache lines between threads, which for a tiny message is most of its cost.
  * So a run of them goes as copies and the last vouches for all, provided that it cannot be dropped
  * and will join every queue that they joined. A copy that reaches no subscriber goes unnoticed, so
  * on pub the first of a run is a loan too. */
-static bool send_as_copy(struct output *output, struct message *message)
+static bool send_as_copy(struct socket_output *output, const struct parcel *parcel)
 {
-	if (!message->followed || !output->blocks || output->in_doubt_since > 0)
-		return false;
-	if (output->pub && !output->in_run)
+	if (!output->blocks || output->in_doubt_since > 0 || (output->pub && !output->in_run))
 		return false;
 	bool same_queues = output->pub
 				   ? subscriptions_match(&output->subscriptions, "", 0, UINT64_MAX)
-				   : peers_counts(output->channel->peers)->connected == 1;
-	return same_queues && message_send_copy(message, output->channel);
+				   : connected(output) == 1;
+	return same_queues && outlet_send_copy(&output->outlet, parcel);
 }
 
-static enum delivery deliver(struct output *output, struct message *message,
-			     const struct extra_frame *extra)
+static enum outcome deliver(struct socket_output *output, const struct parcel *parcel,
+			    bool followed)
 {
-	if (output->blocks && pub_must_wait(output))
-		return DELIVERY_AWAITS_CONSUMER;
+	if (output->blocks && awaits_consumers(output))
+		return OUTCOME_AWAITS_CONSUMER;
 	if (output->blocks && is_full(output))
-		return DELIVERY_AWAITS_ROOM;
-	if (extra == NULL && send_as_copy(output, message))
-		return DELIVERY_SENT;
-	return output->pub ? publish(output, message, extra) : push(output, message, extra);
+		return OUTCOME_AWAITS_ROOM;
+	if (followed && send_as_copy(output, parcel))
+		return OUTCOME_SENT;
+	if (!output->blocks)
+		output->largest_message = MAX(output->largest_message, parcel_footprint(parcel));
+	return output->pub ? publish(output, parcel) : push(output, parcel);
 }
 
 /* The frame goes where it leaves the payload at the position that the settings give it. */
-static enum delivery deliver_numbered(struct output *output, struct message *message,
-				      const struct wire_sequence *sequence)
+static enum outcome deliver_numbered(struct socket_output *output, struct parcel parcel,
+				     const struct wire_sequence *sequence)
 {
-	int index = message->count - (output->settings->input.payload_frame == SETTING_LAST_FRAME);
 	uint8_t frame[WIRE_SEQUENCE_SIZE];
 	wire_encode_sequence(sequence, frame);
-	return deliver(output, message, &(struct extra_frame){frame, sizeof(frame), index});
+	parcel.extra.bytes = frame;
+	parcel.extra.size = sizeof(frame);
+	parcel.extra.index = parcel.envelope->count - (output->payload_frame == SETTING_LAST_FRAME);
+	return deliver(output, &parcel, false);
 }
 
-static struct sequence_stream *stream_of(struct output *output, struct message *message)
+static struct wire_sequence *sequence_of(struct socket_output *output, const struct parcel *parcel)
 {
-	if (!output->pub || message->payload == 0)
-		return sequencer_stream(output->sequencer, 0);
-	if (message->count == 1)
-		return sequencer_find(output->sequencer, buffer_bytes(message->result),
-				      message->result->size);
-	return sequencer_find(output->sequencer, zmq_msg_data(&message->frames[0]),
-			      zmq_msg_size(&message->frames[0]));
+	if (!output->pub || parcel->envelope->payload == parcel->first)
+		return &sequencer_stream(output->sequencer, 0)->next;
+	struct topic topic = topic_of(parcel);
+	return &sequencer_find(output->sequencer, topic.bytes, topic.size)->next;
 }
 
-static enum delivery output_send(struct outlet *self, struct message *message)
+static struct parcel parcel_of(struct socket_output *output, const struct chunk *chunk)
 {
-	struct output *output = output_of(self);
+	const struct payload *payload = &chunk->payloads[output->settings->from];
+	struct message *envelope = payload->envelope != NULL ? payload->envelope : &output->bare;
+	bool refers = envelope->by_reference && output->outlet.output.takes_references;
+	return (struct parcel){
+		.envelope = envelope,
+		.first = envelope->routing,
+		.emptied =
+			envelope->by_reference && !refers ? envelope->reference : MESSAGE_NO_FRAME,
+		.buffer = payload->buffer,
+		.size = refers || payload->buffer == NULL ? 0 : payload->buffer->size,
+		.records = payload->records,
+	};
+}
+
+static bool is_bare(const struct parcel *parcel)
+{
+	return parcel->buffer != NULL && parcel->envelope->payload == parcel->first &&
+	       parcel->envelope->count == parcel->first + 1 && !parcel->envelope->for_sender;
+}
+
+/* Puts the records of as many as most chunks into a new buffer for the parcel, which is the first
+ * one's. Returns how many; for 1 the parcel is as it was. */
+static size_t join(struct socket_output *output, const struct chunk *chunk, size_t most,
+		   struct parcel *parcel)
+{
+	size_t count = 0, size = 0;
+	for (const struct chunk *each = chunk; count < most; count++, each = each->next) {
+		struct parcel part = parcel_of(output, each);
+		if (!is_bare(&part) || size + part.size > MAX_JOINED_BYTES)
+			break;
+		size += part.size;
+	}
+	struct buffer *joined = count > 1 ? buffer_get(output->buffers, size) : NULL;
+	if (joined == NULL)
+		return 1;
+	parcel->buffer = joined;
+	parcel->size = parcel->records = 0;
+	for (size_t i = 0; i < count; i++, chunk = chunk->next) {
+		struct parcel part = parcel_of(output, chunk);
+		memcpy(joined->data + parcel->size, part.buffer->data, part.size);
+		parcel->size += part.size;
+		parcel->records += part.records;
+	}
+	return count;
+}
+
+/* Any call on the socket can make libzmq discard a departed consumer's queue, after which it looks
+ * sent. So a departure during a turn is charged with what was unsent before it. */
+static void begin_turn(struct socket_output *output)
+{
+	if (!output->in_turn)
+		output->unsent_before = loans_collect(output->outlet.loans, false).records;
+	output->in_turn = true;
+}
+
+static enum outcome output_write(struct output *self, const struct chunk *chunk, size_t *count)
+{
+	struct socket_output *output = output_of(self);
+	struct parcel parcel = parcel_of(output, chunk);
+	size_t offered = *count;
+	*count = 1;
+	if (parcel.envelope->for_sender)
+		return OUTCOME_IGNORED;
+	begin_turn(output);
+	if (output->settings->coalesce)
+		*count = output->joined_chunks =
+			join(output, chunk,
+			     output->in_doubt_since > 0 ? output->joined_chunks : offered, &parcel);
+
+	enum outcome outcome;
 	if (output->sequencer == NULL) {
-		enum delivery delivery = deliver(output, message, NULL);
-		output->in_run = delivery == DELIVERY_SENT && message->followed;
-		return delivery;
+		/* The last of a run has to be a loan. */
+		bool followed = offered > 1 && *count == 1 && chunk->next->rejection == NULL &&
+				!chunk->next->is_notice;
+		outcome = deliver(output, &parcel, followed);
+		output->in_run = outcome == OUTCOME_SENT && followed;
+	} else {
+		struct wire_sequence *next = sequence_of(output, &parcel);
+		outcome = deliver_numbered(output, parcel, next);
+		next->messages += !outcome_waits(outcome);
+		next->records += outcome_waits(outcome) ? 0 : parcel.records;
 	}
-
-	struct wire_sequence *next = &stream_of(output, message)->next;
-	size_t records = message->result->records;
-	enum delivery delivery = deliver_numbered(output, message, next);
-	if (delivery != DELIVERY_AWAITS_CONSUMER && delivery != DELIVERY_AWAITS_ROOM) {
-		next->messages++;
-		next->records += records;
-	}
-	return delivery;
+	if (*count > 1)
+		buffer_put(parcel.buffer);
+	return outcome;
 }
 
 /* Nothing goes out, but records that were accepted leave a gap in the sequence. */
-static void output_reject(struct outlet *self, struct message *message, size_t records,
-			  const char *cause UNUSED)
+static void output_skip(struct output *self, const struct chunk *chunk)
 {
-	struct output *output = output_of(self);
-	if (output->sequencer == NULL || records == 0)
+	struct socket_output *output = output_of(self);
+	if (output->sequencer == NULL || chunk->job.count == 0)
 		return;
-	struct wire_sequence *next = &stream_of(output, message)->next;
+	struct parcel parcel = parcel_of(output, chunk);
+	struct wire_sequence *next = sequence_of(output, &parcel);
 	next->messages++;
-	next->records += records;
+	next->records += chunk->job.count;
 }
 
-static bool output_ready(struct outlet *self, bool waiting)
+/* libzmq does not say whose queue a buffer is in, so with several consumers this is too many. */
+static void on_consumer_left(void *context, bool broken)
 {
-	struct output *output = output_of(self);
-	if (output->pub)
-		read_subscriptions(output);
-	int events = channel_events(output->channel);
+	static const char advice[] = "if it has ZeroMQ heartbeats, set its ZMQ_HEARTBEAT_IVL to 0";
+	struct socket_output *output = context;
+	const char *label = output->outlet.label.text;
+	size_t records =
+		MAX(loans_collect(output->outlet.loans, false).records, output->unsent_before);
+	output->stranded += records;
+	if (records > 0)
+		log_limited(
+			&output->leave_log,
+			"%sa consumer left with %zu records in ZeroMQ's queues; its share of them "
+			"is lost; %s",
+			label, records, advice);
+	else if (broken)
+		log_limited(&output->leave_log,
+			    "%sa consumer left without reading its last results; %s", label,
+			    advice);
+}
+
+/* A connection does not show what ZeroMQ had yet to write to it. If that was the last consumer,
+ * all that was queued was its own. */
+static void note_stranded(struct socket_output *output)
+{
+	uint64_t records = output->stranded - output->stranded_noted;
+	output->stranded_noted = output->stranded;
+	if (records == 0 || !output->outlet.draining || connected(output) > 0)
+		return;
+	log_error("%sthe last consumer left during the drain with %zu records undelivered",
+		  output->outlet.label.text, (size_t)records);
+	output->outlet.lost = true;
+}
+
+static bool output_ready(struct output *self, bool waiting)
+{
+	struct socket_output *output = output_of(self);
+	if (output->channel.socket == NULL)
+		return false;
+	begin_turn(output);
+	look_at_consumers(output);
+	int events = channel_events(&output->channel);
 	/* ZMQ_POLLOUT is always set on a pub socket. */
-	return waiting && (events & ZMQ_POLLOUT) && !pub_must_wait(output) && !is_full(output);
+	bool may_retry =
+		waiting && (events & ZMQ_POLLOUT) && !awaits_consumers(output) && !is_full(output);
+	if (output->unsent_before > 0)
+		peers_catch_up(output->channel.peers);
+	output->unsent_before = 0;
+	output->in_turn = false;
+	note_stranded(output);
+	return may_retry;
 }
 
-static bool output_end(struct outlet *self)
+/* Sends what marks the end of each numbered stream. False if it has to be called again. */
+static bool end_streams(struct socket_output *output)
 {
-	struct output *output = output_of(self);
 	struct sequence_stream *stream = NULL;
-	while (output->sequencer != NULL && has_consumer(output) &&
+	while (output->sequencer != NULL && has_consumers(output) &&
 	       (stream = sequencer_stream(output->sequencer, output->ended_streams)) != NULL) {
-		struct message message = {.result = buffer_get(output->buffers, 0)};
-		REQUIRE(message.result != NULL);
+		struct message envelope = {0};
 		if (stream->entry.key_size > 0)
-			message_append(&message, stream->entry.key, stream->entry.key_size);
-		while (message.count < output->settings->input.payload_frame)
-			message_append(&message, "", 0);
-		message.payload = message.count;
-		message_append(&message, "", 0);
+			message_append(&envelope, stream->entry.key, stream->entry.key_size);
+		while (envelope.count < output->payload_frame)
+			message_append(&envelope, "", 0);
+		envelope.payload = envelope.count;
+		message_append(&envelope, "", 0);
+		struct parcel parcel = {&envelope, .emptied = MESSAGE_NO_FRAME,
+					.buffer = buffer_get(output->buffers, 0)};
+		REQUIRE(parcel.buffer != NULL);
 		stream->next.kind = WIRE_END;
-		enum delivery delivery = deliver_numbered(output, &message, &stream->next);
-		message_finish(&message);
-		if (delivery != DELIVERY_SENT && delivery != DELIVERY_UNWANTED)
+		enum outcome outcome = deliver_numbered(output, parcel, &stream->next);
+		buffer_put(parcel.buffer);
+		message_finish(&envelope);
+		if (outcome != OUTCOME_SENT && outcome != OUTCOME_UNWANTED)
 			return false;
 		output->ended_streams++;
 	}
 	return true;
 }
 
-static void output_destroy(struct outlet *self)
+static enum progress output_finish(struct output *self)
 {
-	struct output *output = output_of(self);
+	struct socket_output *output = output_of(self);
+	output->wanted_consumers = 1; /* Those that remain still hear of the end. */
+	note_stranded(output);
+	if (output->channel.socket != NULL && !end_streams(output))
+		return PROGRESS_WAITING;
+	return outlet_finish(self);
+}
+
+static void output_review(struct output *self)
+{
+	channel_review(&output_of(self)->channel, output_of(self)->largest_message);
+}
+
+static void output_state(struct output *self, struct output_state *state)
+{
+	struct socket_output *output = output_of(self);
+	state->peers = *peers_counts(output->channel.peers);
+	state->unsent = loans_collect(output->outlet.loans, false);
+	state->records_stranded = output->stranded;
+}
+
+static json_t *output_describe(struct output *self)
+{
+	return json_incref(output_of(self)->channel.description);
+}
+
+static void output_destroy(struct output *self)
+{
+	struct socket_output *output = output_of(self);
+	channel_finish(&output->channel);
+	loans_destroy(output->outlet.loans);
 	sequencer_destroy(output->sequencer);
 	subscriptions_finish(&output->subscriptions);
+	message_finish(&output->bare);
 	handle_close(output->settling);
 	free(output);
 }
 
-struct outlet *outlet_output_create(uv_loop_t *loop, struct channel *channel,
-				    struct buffer_pool *buffers, const struct settings *settings)
+static void configure(struct socket_output *output)
 {
-	static const struct outlet_ops ops = {
-		.send = output_send,
-		.reject = output_reject,
+	void *socket = output->channel.socket;
+	/* A pub socket drops at its high-water mark, so one that blocks has only the byte bound. */
+	zmq_util_set(socket, ZMQ_SNDHWM,
+		     output->pub && output->blocks ? 0 : output->settings->socket.queue);
+	/* Results are never queued for a connection that is not there. */
+	zmq_util_set(socket, ZMQ_IMMEDIATE, 1);
+	int64_t limit = MIB; /* Subscriptions are all that come this way. */
+	zmq_util_set_bytes(socket, ZMQ_MAXMSGSIZE, &limit, sizeof(limit));
+}
+
+int socket_output_open(struct flow *flow, const struct output_settings *settings,
+		       struct output **opened, struct error *error)
+{
+	static const struct output_ops ops = {
+		.write = output_write,
+		.skip = output_skip,
 		.ready = output_ready,
-		.end = output_end,
+		.begin_drain = outlet_begin_drain,
+		.finish = output_finish,
+		.give_up = outlet_give_up,
+		.review = output_review,
+		.state = output_state,
+		.describe = output_describe,
 		.destroy = output_destroy,
 	};
-	struct output *output = memory_alloc(1, sizeof(*output));
-	*output = (struct output){
-		.outlet = {&ops},
-		.channel = channel,
-		.buffers = buffers,
+	const struct flow_config *config = flow_config(flow);
+	struct socket_output *output = memory_alloc(1, sizeof(*output));
+	*output = (struct socket_output){
+		.outlet = {{&ops, .takes_references = settings->name == NULL},
+			   &output->channel,
+			   loans_create(config->loop, NULL, NULL),
+			   output_label(settings)},
+		.buffers = flow_buffers(flow),
 		.settings = settings,
-		.pub = settings->outputs[0].socket.kind == SOCKET_PUB,
-		.blocks = settings->outputs[0].when_full == WHEN_FULL_BLOCK,
-		.settling = handle_timer(loop, output),
-		.sequencer = settings->outputs[0].sequence ? sequencer_create() : NULL,
+		.payload_frame = config->settings->input.payload_frame,
+		.pub = settings->socket.kind == SOCKET_PUB,
+		.blocks = settings->when_full == WHEN_FULL_BLOCK,
+		.wanted_consumers = (size_t)settings->consumers,
+		.settling = handle_timer(config->loop, output),
+		.sequencer = settings->sequence ? sequencer_create() : NULL,
 	};
-	return &output->outlet;
+	message_append(&output->bare, "", 0);
+	int rc = channel_init(&output->channel, config->loop, settings->section, &settings->socket,
+			      MIN(cores_available() / 4, MAX_AUTO_THREADS), error);
+	if (rc == 0) {
+		const struct transform *transform = engine_transform(config->engine);
+		configure(output);
+		channel_announce(&output->channel,
+				 settings->from == SOURCE_INPUT ? transform->in_layout
+								: transform->out_layout,
+				 output->payload_frame, 0);
+		peers_on_leave(output->channel.peers, on_consumer_left, output);
+		rc = channel_open(&output->channel, error);
+	}
+	if (rc == 0)
+		*opened = &output->outlet.output;
+	else
+		output_destroy(&output->outlet.output);
+	return rc;
 }

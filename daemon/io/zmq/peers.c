@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -170,8 +169,7 @@ struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const c
 			       .refused = &peers->counts.refused},
 		.listener = -1,
 	};
-	char address[64];
-	snprintf(address, sizeof(address), "inproc://monitor.%s", side);
+	const char *address = "inproc://monitor";
 	REQUIRE(zmq_socket_monitor(socket, address,
 				   OPENED | HANDSHAKE_EVENTS | ZMQ_EVENT_DISCONNECTED |
 					   ZMQ_EVENT_LISTENING) == 0);
@@ -217,6 +215,12 @@ void peers_on_leave(struct peers *peers, void (*left)(void *context, bool broken
 const struct peer_counts *peers_counts(const struct peers *peers)
 {
 	return &peers->counts;
+}
+
+size_t peers_served(const struct peers *peers)
+{
+	size_t under_way = (size_t)MAX(peers->handshakes.under_way, 0);
+	return peers->counts.connected - MIN(under_way, peers->counts.connected);
 }
 
 int peers_last_listener(struct peers *peers)

@@ -11,16 +11,12 @@
 #include <stdint.h>
 #include <uv.h>
 
+#include "flow/input.h"
+
 struct peers;
 
-struct peer_counts {
-	size_t connected;
-	uint64_t refused; /* For a failed handshake, or for lack of descriptors. */
-	uint64_t dropped; /* Closed from our end, after the handshake. */
-	uint64_t cut_off; /* Ended, by either side, with bytes on their way. */
-};
-
-/* Create it before the socket binds or connects. side names the socket in the log. */
+/* One for a context. Create it before the socket binds or connects. side names the socket in the
+ * log. */
 struct peers *peers_create(uv_loop_t *loop, void *context, void *socket, const char *side);
 void peers_destroy(struct peers *peers);
 
@@ -31,6 +27,9 @@ void peers_on_leave(struct peers *peers, void (*left)(void *context, bool broken
 void peers_catch_up(struct peers *peers);
 
 const struct peer_counts *peers_counts(const struct peers *peers);
+
+/* How many of those connected have got through their handshake. */
+size_t peers_served(const struct peers *peers);
 
 /* The descriptor that the last zmq_bind listens on. */
 int peers_last_listener(struct peers *peers);

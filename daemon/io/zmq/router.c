@@ -1,4 +1,5 @@
-/* Replies to a router's clients. It never waits, so one client cannot stall the others. */
+#include "io/zmq/router.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,6 @@ struct client {
 
 struct router {
 	struct outlet outlet;
-	struct channel *channel;
 	struct buffer_pool *buffers;
 	size_t client_buffer;
 	struct table clients;
@@ -60,63 +60,82 @@ static void forget_if_idle(struct router *router, struct client *client)
 	router->spares = client;
 }
 
-static void on_returned(void *context, const struct buffer *buffer)
+static void on_returned(void *context, void *account, size_t bytes)
 {
-	struct client *client = buffer->account;
-	client->unsent_bytes -= buffer->charge;
+	struct client *client = account;
+	client->unsent_bytes -= bytes;
 	forget_if_idle(context, client);
 }
 
-static enum delivery reply(struct outlet *self, struct message *message, const char *text)
+static struct router *router_of(struct output *self)
 {
-	struct router *router = CONTAINER_OF(self, struct router, outlet);
+	return CONTAINER_OF(self, struct router, outlet.output);
+}
+
+static enum outcome reply(struct router *router, const struct payload *payload, const char *status)
+{
+	struct message *message = payload->envelope;
 	struct client *client = find_client(router, message);
 	if (client->unsent_bytes >= router->client_buffer) {
-		buffer_pool_collect(router->buffers, false);
+		loans_collect(router->outlet.loans, false);
 		client = find_client(router, message);
 	}
 	if (client->unsent_bytes >= router->client_buffer)
-		return DELIVERY_CLIENT_STALLED;
+		return OUTCOME_CLIENT_STALLED;
 
-	int index = message->payload != MESSAGE_NO_FRAME ? message->payload : message->count;
-	struct extra_frame status = {text, strlen(text), index};
-	struct buffer *result = message->result;
-	result->account = client;
-	if (message_send(message, router->channel, &status) != 0) {
+	const struct parcel parcel = {
+		.envelope = message,
+		.emptied = MESSAGE_NO_FRAME,
+		.buffer = payload->buffer,
+		.size = message->by_reference ? 0 : payload->buffer->size,
+		.records = payload->records,
+		.extra = {status, strlen(status),
+			  message->payload != MESSAGE_NO_FRAME ? message->payload : message->count},
+	};
+	if (!outlet_send(&router->outlet, &parcel, client)) {
 		forget_if_idle(router, client);
-		return DELIVERY_CLIENT_GONE;
+		return OUTCOME_CLIENT_GONE;
 	}
-	client->unsent_bytes += result->charge;
-	return DELIVERY_SENT;
+	client->unsent_bytes += parcel_footprint(&parcel);
+	return OUTCOME_SENT;
 }
 
-static enum delivery router_send(struct outlet *self, struct message *message)
+static enum outcome router_write(struct output *self, const struct chunk *chunk, size_t *count)
 {
-	return reply(self, message, "OK");
+	*count = 1;
+	return reply(router_of(self), &chunk->payloads[SOURCE_RESULTS], "OK");
 }
 
-static void router_reject(struct outlet *self, struct message *message, size_t records UNUSED,
-			  const char *cause)
+static void router_skip(struct output *self, const struct chunk *chunk)
 {
-	char text[512];
-	snprintf(text, sizeof(text), "ERROR: %.500s", cause);
-	reply(self, message, text);
+	char status[512];
+	snprintf(status, sizeof(status), "ERROR: %.500s", chunk->rejection);
+	struct payload empty = {buffer_get(router_of(self)->buffers, 0), 0,
+				chunk->payloads[SOURCE_RESULTS].envelope};
+	REQUIRE(empty.buffer != NULL);
+	reply(router_of(self), &empty, status);
+	buffer_put(empty.buffer);
 }
 
-static bool router_ready(struct outlet *self UNUSED, bool waiting UNUSED)
+static bool router_ready(struct output *self, bool waiting UNUSED)
 {
+	loans_collect(router_of(self)->outlet.loans, false);
 	return true;
 }
 
-static bool router_end(struct outlet *self UNUSED)
+/* The input reports the peers that were refused or dropped. */
+static void router_state(struct output *self, struct output_state *state)
 {
-	return true;
+	struct outlet *outlet = &router_of(self)->outlet;
+	state->peers.connected = peers_counts(outlet->channel->peers)->connected;
+	state->unsent = loans_collect(outlet->loans, false);
 }
 
-static void router_destroy(struct outlet *self)
+static void router_destroy(struct output *self)
 {
-	struct router *router = CONTAINER_OF(self, struct router, outlet);
-	buffer_pool_collect(router->buffers, false);
+	struct router *router = router_of(self);
+	channel_close(router->outlet.channel);
+	loans_destroy(router->outlet.loans);
 	table_finish(&router->clients, free);
 	for (struct client *client; (client = router->spares) != NULL;) {
 		router->spares = client->next_spare;
@@ -125,21 +144,24 @@ static void router_destroy(struct outlet *self)
 	free(router);
 }
 
-struct outlet *outlet_router_create(struct channel *channel, struct buffer_pool *buffers,
-				    const struct settings *settings)
+struct output *router_create(struct flow *flow, struct channel *channel)
 {
-	static const struct outlet_ops ops = {
-		.send = router_send,
-		.reject = router_reject,
+	static const struct output_ops ops = {
+		.write = router_write,
+		.skip = router_skip,
 		.ready = router_ready,
-		.end = router_end,
+		.begin_drain = outlet_begin_drain,
+		.finish = outlet_finish,
+		.give_up = outlet_give_up,
+		.state = router_state,
 		.destroy = router_destroy,
 	};
+	const struct flow_config *config = flow_config(flow);
 	struct router *router = memory_alloc(1, sizeof(*router));
-	router->outlet.ops = &ops;
-	router->channel = channel;
-	router->buffers = buffers;
-	router->client_buffer = settings->input.client_buffer;
-	buffer_pool_on_return(buffers, on_returned, router);
-	return &router->outlet;
+	router->outlet = (struct outlet){.output = {&ops, .takes_references = true},
+					 .channel = channel,
+					 .loans = loans_create(config->loop, on_returned, router)};
+	router->buffers = flow_buffers(flow);
+	router->client_buffer = config->settings->input.client_buffer;
+	return &router->outlet.output;
 }

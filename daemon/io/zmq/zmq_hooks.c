@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "io/zmq/pinned_pool.h"
 
 /* Left for reloads, metrics and control: this many, or a quarter of a small limit. */
 #define SPARE_DESCRIPTORS 128
@@ -68,6 +69,7 @@ static bool on_zmq_thread(void)
 int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
 	const uint32_t hangup = EPOLLHUP | EPOLLERR;
+	pinned_pool_cancel();
 	int count = next.epoll_wait(epfd, events, maxevents, timeout);
 	for (int i = 0; i < count; i++) {
 		if ((events[i].events & hangup) && !(events[i].events & EPOLLIN) && on_zmq_thread())
@@ -118,6 +120,8 @@ int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len, int flags
 ssize_t recv(int fd, void *buf, size_t n, int flags)
 {
 	struct record *record = record_of(fd);
+	if (n <= RECEIVE_BUFFER_BYTES)
+		pinned_pool_reserve();
 	ssize_t got = next.recv(fd, buf, n, flags);
 	if (got > 0) {
 		record->received += (uint64_t)got;

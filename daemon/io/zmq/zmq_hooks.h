@@ -4,6 +4,7 @@
  * - A connection is read to its end, even if the peer hangs up while its queue is full.
  * - Peers are turned away before the process runs out of descriptors. The monitor reports each as
  *   ZMQ_EVENT_ACCEPT_FAILED with ENFILE.
+ * - A thread waits for room in the pinned pool before it reads a large message.
  * - What libzmq read from a connection is on record. Its monitor does not tell. */
 #pragma once
 

@@ -40,14 +40,13 @@ static void set_up(void)
 	};
 }
 
-static void tear_down(void)
+static void on_stopped(void *context UNUSED)
 {
 	engine_destroy(engine);
 	engine = NULL;
-	fixture_finish();
 }
 
-TestSuite(engine, .init = set_up, .fini = tear_down, .timeout = 120);
+TestSuite(engine, .init = set_up, .fini = fixture_finish, .timeout = 120);
 
 static struct transform *compile(const char *code)
 {
@@ -68,7 +67,7 @@ static void on_done(void *context UNUSED, struct job *job)
 
 static void start(const char *code)
 {
-	const struct engine_config config = {&loop, &settings, true, on_done, NULL};
+	const struct engine_config config = {&loop, &settings, true};
 	cr_assert_eq(engine_create(&config, compile(code), &engine, &fixture_error), 0);
 }
 
@@ -87,7 +86,7 @@ static struct job *make_job(size_t count, uint32_t add)
 
 static void submit(size_t count, uint32_t add)
 {
-	engine_submit(engine, make_job(count, add));
+	engine_submit(engine, make_job(count, add), on_done, NULL);
 }
 
 static void await_jobs(void)
@@ -99,9 +98,9 @@ static void await_jobs(void)
 
 static void close_cleanly(size_t callbacks)
 {
-	engine_destroy(engine);
-	engine = NULL;
+	engine_stop(engine, on_stopped, NULL);
 	cr_assert_eq(uv_run(&loop, UV_RUN_DEFAULT), 0);
+	cr_assert_null(engine);
 	cr_assert_eq(uv_loop_close(&loop), 0);
 	cr_assert_eq(done, callbacks);
 }
@@ -192,46 +191,13 @@ Test(engine, max_delay_holds_back_only_a_partial_batch)
 	close_cleanly(4);
 }
 
-static bool is_held_back(bool in_streak)
-{
-	struct job *job = make_job(1, 0);
-	job->in_streak = in_streak;
-	engine_submit(engine, job);
-	engine_flush(engine);
-	return engine_stats(engine)->batches_in_flight == 0;
-}
-
-/* A busy machine can outlast the delay, so it has many tries. */
-static void hold_one_back(void)
-{
-	while (!is_held_back(true)) {
-		cr_assert_lt(submitted, JOBS - 10);
-		await_jobs();
-	}
-}
-
-Test(engine, auto_delay_holds_a_streak_until_time_is_up_or_it_ends)
+Test(engine, an_automatic_delay_holds_nothing_back)
 {
 	settings.engine.max_delay = SETTING_AUTO_DURATION;
 	start(adds);
-	hold_one_back();
-	await_jobs();
-
-	hold_one_back();
-	cr_assert_not(is_held_back(false));
-	await_jobs();
-
-	engine_hurry(engine);
-	cr_assert_not(is_held_back(true));
-	await_jobs();
-	check_results(0, submitted, 1);
-	close_cleanly(submitted);
-}
-
-Test(engine, a_delay_of_zero_holds_back_no_streak)
-{
-	start(adds);
-	cr_assert_not(is_held_back(true));
+	submit(1, 0);
+	engine_flush(engine);
+	cr_assert_eq(engine_stats(engine)->batches_in_flight, 1);
 	await_jobs();
 	close_cleanly(1);
 }

@@ -10,7 +10,7 @@ test(
       '../transform/fixture.c',
     ),
     include_directories: include_directories('../../../proto'),
-    dependencies: [net, proto, transform, criterion],
+    dependencies: [io, proto, transform, criterion],
   ),
   env: {'STRUCTPIPE_VECTORS': meson.project_source_root() / 'proto/vectors.json'},
   suite: 'unit',

@@ -1,0 +1,54 @@
+/* A chunk is the records of one message, or of one block of a file, on their way through the flow.
+ * Its input owns it, and embeds it in whatever else it has to remember. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "engine/job.h"
+#include "flow/buffer.h"
+#include "flow/counters.h"
+#include "settings/settings.h"
+
+/* What the outputs of one source get. They share it, and only read it. */
+struct payload {
+	struct buffer *buffer; /* NULL for a chunk that was rejected. */
+	size_t records;
+	struct message
+		*envelope; /* Or NULL. The other frames, for outputs that have such things. */
+};
+
+struct chunk {
+	/* The input sets the records, their count and their parameters. If it sets job.out too, the
+	 * results go there; in its own buffer, which then also has job.keep, or else in memory that
+	 * no output may rely on. */
+	struct job job;
+	struct payload payloads[SOURCE_COUNT];
+	size_t footprint; /* The input's memory for it, apart from the buffers. */
+	bool is_notice;   /* It has no records, and its payloads go out as the input set them. */
+	/* A cause from malloc, if it is rejected; by the input, which leaves the job empty, or
+	 * later. */
+	char *rejection;
+	enum reject_reason reason;
+
+	/* The flow's. */
+	struct chunk *next; /* In the order of the stream. */
+	uint64_t read_at;
+	size_t charge;        /* Against engine.buffer. */
+	unsigned outputs_due; /* That have yet to take it, and 1 while it is in the engine. */
+};
+
+/* Takes cause, which is from malloc. Before the chunk goes to the engine. */
+static inline void chunk_reject(struct chunk *chunk, enum reject_reason reason, char *cause)
+{
+	job_init(&chunk->job);
+	chunk->reason = reason;
+	chunk->rejection = cause;
+}
+
+/* Empties what the input sets, and leaves the rest to the flow. */
+static inline void chunk_init(struct chunk *chunk)
+{
+	job_init(&chunk->job);
+	memset(chunk->payloads, 0, offsetof(struct chunk, next) - offsetof(struct chunk, payloads));
+}
