@@ -159,10 +159,8 @@ static int on_file_entry(void *context, const struct settings_entry *entry, int 
 {
 	struct loader *loader = context;
 	char *origin = memory_printf("%s:%d", loader->file, line);
-	size_t output;
-	int rc = entry->key == NULL ? enter_section(loader, entry->section, origin, &output, error)
-				    : set_key(loader, entry->section, entry->key, entry->value,
-					      origin, loader->folder, error);
+	int rc = set_key(loader, entry->section, entry->key, entry->value, origin, loader->folder,
+			 error);
 	free(origin);
 	return rc;
 }

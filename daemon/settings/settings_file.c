@@ -113,7 +113,7 @@ int settings_file_parse(const char *name, char *text, size_t size, settings_entr
 		if (line[0] == '\0')
 			continue;
 		rc = parse_line(line, &entry, error);
-		if (rc == 0)
+		if (rc == 0 && entry.key != NULL)
 			rc = on_entry(context, &entry, parser.line, error);
 	}
 	if (rc != 0)

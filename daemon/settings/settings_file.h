@@ -6,8 +6,8 @@
 #include "base/error.h"
 
 struct settings_entry {
-	const char *section;     /* In lower case up to its first dot; "" before the first one. */
-	const char *key, *value; /* NULL for the line that opens the section. */
+	const char *section; /* In lower case up to its first dot; "" before the first one. */
+	const char *key, *value;
 };
 
 typedef int settings_entry_fn(void *context, const struct settings_entry *entry, int line,

@@ -28,13 +28,12 @@ def check(folder, text, *overrides):
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
-        ("[output.a b]\nbind = ipc://a", 1, "'a b' cannot name an output"),
-        ('[output.a"]\nbind = ipc://a', 1, "letters, digits, _ and -"),
-        ("[output.]\nbind = ipc://a", 1, "cannot name an output"),
-        (f"[output.{'a' * 33}]\nbind = ipc://a", 1, "1 to 32"),
-        ("[output.Default]\nbind = ipc://a", 1, "reserved for [output]"),
-        ("[output.a]\nfrom = input", 1, "[output.a] needs bind, connect or file"),
-        (A + "[output.empty]", 3, "[output.empty] needs bind"),
+        ("[output.a b]\nbind = ipc://a", 2, "'a b' cannot name an output"),
+        ('[output.a"]\nbind = ipc://a', 2, "letters, digits, _ and -"),
+        ("[output.]\nbind = ipc://a", 2, "cannot name an output"),
+        (f"[output.{'a' * 33}]\nbind = ipc://a", 2, "1 to 32"),
+        ("[output.Default]\nbind = ipc://a", 2, "reserved for [output]"),
+        ("[output.a]\nfrom = input", 2, "[output.a] needs bind, connect or file"),
         (A + "from = unpack", 3, "'unpack' for output.a.from: expected last or input"),
         (A + "from = inptu", 3, "did you mean input"),
         (A + "consumer = 2", 3, "did you mean output.a.consumers"),
@@ -52,7 +51,7 @@ def check(folder, text, *overrides):
         ("[output a]\nbind = ipc://a", 2, "did you mean [output.a]"),
         ("[engine.a]\nstreams = 2", 2, "did you mean engine.streams"),
         ("[input]\nsocket = router\n[output]\nfile = a.raw", 4, "does not go with input.socket"),
-        ("".join(f"[output.o{i}]\nfile = {i}\n" for i in range(16)), 31, "over 16 outputs"),
+        ("".join(f"[output.o{i}]\nfile = {i}\n" for i in range(16)), 32, "over 16 outputs"),
         *((f"[output.a]\n{key}\nfile = a", 2, "not go with output.a.file") for key in SOCKET_KEYS),
     ],
 )
@@ -83,3 +82,7 @@ def test_an_error_in_set_names_the_output(folder):
     assert (
         "--set output.a.bnd: unknown key output.a.bnd; did you mean output.a.bind" in result.stderr
     )
+
+
+def test_a_section_without_keys_is_no_output(folder):
+    assert check(folder, "[output.old]\n# bind = ipc://a\n").returncode == 0

@@ -8,8 +8,7 @@
 static int print_entry(void *stream, const struct settings_entry *entry, int line,
 		       struct error *error UNUSED)
 {
-	if (entry->key != NULL)
-		fprintf(stream, "%d[%s]%s=%s|", line, entry->section, entry->key, entry->value);
+	fprintf(stream, "%d[%s]%s=%s|", line, entry->section, entry->key, entry->value);
 	return 0;
 }
 
