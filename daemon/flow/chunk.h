@@ -14,8 +14,8 @@
 struct payload {
 	struct buffer *buffer; /* NULL for a chunk that was rejected. */
 	size_t records;
-	struct message
-		*envelope; /* Or NULL. The other frames, for outputs that have such things. */
+	/* Or NULL. The other frames, for outputs that have such things. */
+	struct message *envelope;
 };
 
 struct chunk {

@@ -84,6 +84,12 @@ static void set_aside(struct flow *flow, struct chunk *chunk)
 	drop_payload(chunk, SOURCE_RESULTS);
 }
 
+static void count_rejection(struct flow *flow, const struct chunk *chunk)
+{
+	flow->counters.rejected[chunk->reason]++;
+	log_limited(&flow->reject_logs[chunk->reason], "rejected a message: %s", chunk->rejection);
+}
+
 static void reject_for_fault(struct chunk *chunk)
 {
 	const struct job *job = &chunk->job;
@@ -112,10 +118,10 @@ static void on_transformed(void *context, struct job *job)
 {
 	struct flow *flow = context;
 	struct chunk *chunk = CONTAINER_OF(job, struct chunk, job);
-	flow->engine_chunks--;
-	flow->engine_records -= job->count;
 	if (flow->ended)
 		return;
+	flow->engine_chunks--;
+	flow->engine_records -= job->count;
 	if (job->fault != 0)
 		reject_for_fault(chunk);
 	if (chunk->rejection != NULL)
@@ -125,11 +131,8 @@ static void on_transformed(void *context, struct job *job)
 	flow->input->ops->transformed(flow->input, chunk);
 	if (flow->ended)
 		return;
-	if (chunk->rejection != NULL) {
-		flow->counters.rejected[chunk->reason]++;
-		log_limited(&flow->reject_logs[chunk->reason], "rejected a message: %s",
-			    chunk->rejection);
-	}
+	if (job->fault != 0)
+		count_rejection(flow, chunk);
 	charge(flow, chunk);
 	for (size_t i = 0; i < flow->delivery_count; i++)
 		delivery_add(&flow->deliveries[i], chunk);
@@ -168,6 +171,8 @@ static void admit(struct flow *flow, struct chunk *chunk)
 			     memory_strdup("no memory for a copy of the records"));
 	if (chunk->rejection == NULL && chunk->payloads[SOURCE_RESULTS].buffer == NULL)
 		make_room_for_results(flow, chunk);
+	if (chunk->rejection != NULL)
+		count_rejection(flow, chunk);
 
 	chunk->next = NULL;
 	chunk->read_at = flow->read_at;

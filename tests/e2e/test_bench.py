@@ -73,7 +73,7 @@ def output_connections(bench):
 
 
 def test_bench_gives_the_daemon_as_many_ways_out_as_the_bare_sockets_have():
-    command = [BINARY, "bench", "--seconds=0.3", "--producers=4", "--set=engine.backend=cpu"]
+    command = [BINARY, "bench", "--seconds=1", "--producers=4", "--set=engine.backend=cpu"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as bench:
         try:
             wait_for(lambda: bench.poll() is not None or output_connections(bench) == 4, "bench")
