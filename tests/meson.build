@@ -1,3 +1,5 @@
+subdir('simulated_gpu')
+
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found()
   subdir('unit')

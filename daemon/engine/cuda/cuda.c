@@ -304,7 +304,7 @@ static void cuda_destroy(struct backend *self)
 }
 
 static const struct backend_ops cuda_ops = {
-	.name = "cuda",
+	.name = cuda_kernel_backend_name,
 	.load = cuda_load,
 	.unload = cuda_unload,
 	.pin = cuda_pin,

@@ -16,6 +16,8 @@
 #define RECURSION_SHARE 8
 #define RECURSION_MOST_STACK (64 * KIB)
 
+const char cuda_kernel_backend_name[] = "cuda";
+
 struct cuda_kernel {
 	cudaLibrary_t library;
 	cudaKernel_t on_device, on_host, mend;

@@ -10,6 +10,9 @@
 
 struct cuda_kernel;
 
+/* What users see as the back end. tests/simulated_gpu/ replaces this module, name and all. */
+extern const char cuda_kernel_backend_name[];
+
 /* Compiles and loads the kernel, and uploads the transform's parameters. Blocks, and makes device
  * the calling thread's current one. */
 int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **loaded,
