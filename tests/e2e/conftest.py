@@ -8,12 +8,35 @@ from pathlib import Path
 import pytest
 import zmq
 
-from harness import BUILD, ROOT, Daemon, run
+from harness import BUILD, ROOT, SIMULATOR, Daemon, run
 
 # A shell starts background jobs with SIGINT ignored, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Keeps the tests' transforms out of the user's cache. No other variable takes precedence.
 os.environ["CACHE_DIRECTORY"] = str(BUILD / "test-cache")
+
+DEVICES = [
+    pytest.param("cuda", marks=pytest.mark.gpu),
+    pytest.param("simulated", marks=pytest.mark.simulated),
+]
+# The simulator runs the CPU's build of a transform, so these would learn nothing from it.
+NOT_SIMULATED = {
+    # What a transform computes.
+    *("test_docs.py", "test_kepler.py", "test_language.py"),
+    *("test_random_code.py", "test_shipped.py"),
+    # What a client does.
+    *("test_c_client_failures.py", "test_python_failures.py", "test_python_usage.py"),
+    # How fast a GPU is.
+    "test_bench.py",
+}
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [
+        item
+        for item in items
+        if not (item.get_closest_marker("simulated") and item.path.name in NOT_SIMULATED)
+    ]
 
 
 @functools.cache
@@ -30,11 +53,27 @@ def gpu():
         pytest.skip(f"needs a GPU: {reason}")
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def backend(request):
-    if request.param == "cuda":
-        request.getfixturevalue("gpu")
+@pytest.fixture
+def simulator():
+    if not SIMULATOR.exists():
+        pytest.skip(f"{SIMULATOR} is not built")
+
+
+def usable_backend(request):
+    if request.param != "cpu":
+        request.getfixturevalue({"cuda": "gpu", "simulated": "simulator"}[request.param])
     return request.param
+
+
+@pytest.fixture(params=["cpu", *DEVICES])
+def backend(request):
+    return usable_backend(request)
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    """A back end with memory of its own."""
+    return usable_backend(request)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ import zmq
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = str(Path(os.environ.get("STRUCTPIPE_BINARY", ROOT / "build/structpipe")).resolve())
 BUILD = Path(BINARY).parent
+SIMULATOR = BUILD / "tests/simulated_gpu/structpipe-simulated"
 # A command to run the daemon under, such as compute-sanitizer.
 WRAPPER = os.environ.get("STRUCTPIPE_WRAPPER", "").split()
 PATIENCE = 60  # Seconds after which a test gives up; never what it measures.
@@ -57,10 +58,17 @@ def arguments(overrides, config=None):
     return [*(["-c", str(config)] if config else []), *(f"--set={item}" for item in overrides)]
 
 
+def command_line(*args):
+    """The tests' engine.backend=simulated means the simulator's binary, with its CUDA back end."""
+    given = [str(arg) for arg in args]
+    passed = [arg.replace("engine.backend=simulated", "engine.backend=cuda") for arg in given]
+    return [BINARY if passed == given else str(SIMULATOR), *passed]
+
+
 def run(*args, **options):
     """Runs a subcommand to its end."""
     options = {"capture_output": True, "text": True, "timeout": PATIENCE, **options}
-    return subprocess.run([BINARY, *map(str, args)], check=False, **options)
+    return subprocess.run(command_line(*args), check=False, **options)
 
 
 class Daemon:
@@ -77,9 +85,10 @@ class Daemon:
         for side in ["input"] if self.is_router else ["input", "output"]:
             if not named & {f"{side}.bind", f"{side}.connect"}:
                 ours.append(f"{side}.bind=ipc://{folder}/{side}")
-        self.arguments = arguments([*ours, *overrides], config)
+        self._settings = arguments([*ours, *overrides], config)
+        binary, *self.arguments = command_line(*self._settings)
         with self._log_path.open("wb") as log:
-            command = [*WRAPPER, BINARY, "serve", *self.arguments]
+            command = [*WRAPPER, binary, "serve", *self.arguments]
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
 
     def wait_until_ready(self):
@@ -161,7 +170,7 @@ class Daemon:
 
     def command(self, name, *args, **options):
         """Runs another subcommand with this daemon's settings."""
-        return run(name, *self.arguments, *args, **options)
+        return run(name, *self._settings, *args, **options)
 
     def status(self):
         return json.loads(self.command("status", "--json").stdout)

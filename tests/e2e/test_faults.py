@@ -153,9 +153,7 @@ def test_messages_that_hang_do_not_each_hold_up_the_exit(start, transform_file):
     assert f"{count * SIZE} records are undelivered" in daemon.log
 
 
-@pytest.mark.gpu
 @pytest.mark.skipif(bool(WRAPPER), reason="the wrapper would report the deliberate fault")
-@pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize(
     ("poison", "repeats", "timeout"),
     [
@@ -165,12 +163,12 @@ def test_messages_that_hang_do_not_each_hold_up_the_exit(start, transform_file):
     ],
 )
 def test_a_gpu_fault_rejects_what_is_in_flight_and_exits_1(
-    start, transform_file, folder, poison, repeats, timeout
+    start, device, transform_file, folder, poison, repeats, timeout
 ):
     # A batch is one message, and a stream has three batches: no more messages are in flight.
     daemon = start(
         transform_file(SOURCE),
-        "engine.backend=cuda",
+        f"engine.backend={device}",
         "engine.streams=1",
         f"engine.batch_size={repeats * len(orders(0))}",
         f"transform.timeout={timeout}",

@@ -67,7 +67,7 @@ def test_stage_times_and_the_latency_histogram(serve, backend):
     assert metrics["messages_in_total"] == metrics["messages_out_total"] == 5
     assert metrics["batches_total"] >= 5
     assert f'backend="{backend}"' in daemon.get("/metrics")
-    stages = ["copy_in", "upload", "download", "copy_out"] if backend == "cuda" else []
+    stages = ["copy_in", "upload", "download", "copy_out"] if backend != "cpu" else []
     for stage in ["compute", *stages]:
         assert metrics[f'stage_seconds_total{{stage="{stage}"}}'] > 0
 

@@ -202,11 +202,9 @@ def test_a_hundred_million_records_have_the_same_bits_on_both_back_ends(start):
         assert on_gpu == on_cpu
 
 
-@pytest.mark.gpu
-@pytest.mark.usefixtures("gpu")
-def test_a_large_message_is_uploaded_from_where_it_arrived(start):
-    daemon = start("engine.backend=cuda")
-    if "libasan" in Path(f"/proc/{daemon.process.pid}/maps").read_text():
+def test_a_large_message_is_uploaded_from_where_it_arrived(start, device):
+    daemon = start(f"engine.backend={device}")
+    if "san.so" in Path(f"/proc/{daemon.process.pid}/maps").read_text():
         pytest.skip("a sanitizer build has no pinned pool")
     for seed in range(30):  # More than the area holds, so it has to be reused.
         assert daemon.roundtrip(particles(50_000, seed)) == kinematics(particles(50_000, seed))
