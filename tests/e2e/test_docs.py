@@ -12,7 +12,7 @@ from c_fixtures import ROUTER, built, fnv1a
 from docs_blocks import BLOCKS, PAGES, Block, anchors, find, prose
 from harness import PATIENCE, ROOT, kinematics, particles, run
 
-DRAWINGS = [find("architecture.md", "producers →"), find("shipped-transforms.md", "odd = false")]
+DRAWINGS = [find("architecture.md", "chunks, in order"), find("shipped-transforms.md", "odd = false")]
 ELSEWHERE = {
     "test_docs_commands.py": [b for b in BLOCKS if b.language == "sh"],
     "test_python_usage.py": [b for b in BLOCKS if (b.page, b.language) == ("python.md", "python")],

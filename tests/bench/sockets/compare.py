@@ -67,6 +67,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="LABEL:KEY=VALUE,...",
         help="also measure structpipe with these settings; may repeat",
     )
+    add("--baseline", type=Path, help="also measure this binary, such as the last release's")
     add("--repeats", type=parse_count, default=3, help="samples for each median (%(default)s)")
     add("--seconds", type=float, default=0.5, help="length of a sample (%(default)s)")
     add("--warm-up", type=float, default=0.12, help="seconds before each sample (%(default)s)")
@@ -87,6 +88,9 @@ def make_parser() -> argparse.ArgumentParser:
 def make_plan(options: argparse.Namespace, gpu: bool) -> Plan:
     binary = (options.binary or options.build / "structpipe").resolve()
     daemon = Daemon("structpipe", binary, {"engine.backend": "cuda" if gpu else "cpu"})
+    daemons = [daemon, *(daemon.with_settings(*variant) for variant in options.variant)]
+    if options.baseline:
+        daemons.append(replace(daemon, name="baseline", binary=options.baseline.resolve()))
     programs = options.build.resolve() / PROGRAMS
     return Plan(
         Meter(
@@ -96,7 +100,7 @@ def make_plan(options: argparse.Namespace, gpu: bool) -> Plan:
             options.warm_up,
         ),
         gpu,
-        [daemon, *(daemon.with_settings(label, settings) for label, settings in options.variant)],
+        daemons,
         available_peers(programs, gpu),
         options.records,
         options.producers,
@@ -115,7 +119,7 @@ def select_rows(plan: Plan, options: argparse.Namespace) -> list[SocketRow | Eng
         if unknown := set(asked or []) - set(known):
             raise ValueError(f"no {', '.join(unknown)} here; choose from {', '.join(known)}")
 
-    wanted = {*(options.contenders or names), *(label for label, _ in options.variant)}
+    wanted = {*(options.contenders or names), "baseline", *(label for label, _ in options.variant)}
     rows = [
         replace(
             row,
