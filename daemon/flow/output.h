@@ -1,6 +1,7 @@
 /* What the flow needs from an output. Loop thread only, and nothing here may block. */
 #pragma once
 
+#include "compile/transform.h"
 #include "flow/input.h"
 
 enum outcome {
@@ -79,3 +80,10 @@ struct output_label {
 };
 
 struct output_label output_label(const struct output_settings *settings);
+
+/* Of the records that it gets. */
+static inline const struct layout *output_layout(const struct output_settings *settings,
+						 const struct transform *transform)
+{
+	return settings->from == SOURCE_INPUT ? transform->in_layout : transform->out_layout;
+}
