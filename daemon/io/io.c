@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "io/file/file_output.h"
 #include "io/zmq/transport.h"
 
 bool io_takes_params(const struct input_settings *settings)
@@ -38,6 +39,8 @@ static int open_output(struct flow *flow, struct input *input,
 	int rc = 0;
 	if (replies)
 		output = socket_input_replies(input);
+	else if (settings->file.value != NULL)
+		rc = file_output_open(flow, settings, &output, error);
 	else
 		rc = socket_output_open(flow, settings, &output, error);
 	if (rc == 0)

@@ -149,6 +149,16 @@ def test_a_crashing_transform_costs_one_message_which_is_kept(ask):
     assert np.float32(13).tobytes() in [path.read_bytes() for path in rejects.iterdir()]
 
 
+def test_output_files_go_in_the_state_folder(ask):
+    files = Path("/var/lib/structpipe/files")
+    unit = write_instance("files", more=f"[output.disk]\nfile = {files}/%Y/out.npy")
+    assert systemctl("start", unit) == 0
+    assert ask("files", 4) == 8
+    assert systemctl("stop", unit) == 0
+    (path,) = files.glob("*/out.npy")
+    assert np.load(path)["x"].tolist() == [8]
+
+
 def test_bad_settings_are_not_retried():
     unit = write_instance("bad", scale="many")
     assert systemctl("start", unit) != 0

@@ -1,4 +1,4 @@
-files_deps = [engine, cc.find_library('csv', has_headers: 'csv.h')]
+files_deps = [flow, cc.find_library('csv', has_headers: 'csv.h')]
 record_files = declare_dependency(
   link_with: static_library(
     'files',
@@ -7,6 +7,7 @@ record_files = declare_dependency(
       'csv_cell.c',
       'csv_decoder.c',
       'csv_row.c',
+      'file_output.c',
       'format.c',
       'leaves.c',
       'lines.c',
@@ -17,6 +18,7 @@ record_files = declare_dependency(
       'npy_shape.c',
       'reader.c',
       'recorder.c',
+      'rotation.c',
       'sink.c',
       'source.c',
     ),

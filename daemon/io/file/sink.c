@@ -148,8 +148,10 @@ int sink_open(struct sink *sink, const char *path, struct error *error)
 
 static int make_folder_for(const char *path, struct error *error)
 {
-	char *folder = beside(path, ".");
-	int rc = access(folder, F_OK) == 0 ? 0 : file_make_folder(folder, 0777, error);
+	char *folder = beside(path, "");
+	int rc = 0;
+	if (folder[0] != '\0' && access(folder, F_OK) != 0)
+		rc = file_make_folder(folder, 0777, error);
 	free(folder);
 	if (rc != 0)
 		error_prefix(error, "cannot write %s", path);

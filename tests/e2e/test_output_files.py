@@ -1,0 +1,212 @@
+"""`output.file`: what the daemon's files hold, whatever happens to it or to the disk."""
+
+import resource
+import time
+
+import numpy as np
+import pytest
+
+from harness import kinematics, particles, wait_for
+
+RECORDS = particles(3000)
+FORMATS = ("raw", "npy", "csv")
+LIMIT = 100_000  # Bytes in a file: more than the log takes, and no multiple of a record.
+
+
+def to_file(path):
+    return "output.bind=", f"output.file={path}"
+
+
+def every_format(folder, stem):
+    named = [f"output.{kind}.file={folder}/{stem}.{kind}" for kind in FORMATS[1:]]
+    return *to_file(f"{folder}/{stem}.raw"), *named
+
+
+def load(path):
+    """The bytes of the default transform's results, as NumPy reads them."""
+    if path.suffix == ".npy":
+        return np.load(path).tobytes()
+    if path.suffix == ".raw":
+        return path.read_bytes()
+    header, *rows, rest = path.read_text().split("\n")
+    assert (header, rest) == ("position[0],position[1],position[2]", "")
+    return np.array([row.split(",") for row in rows], "f8").tobytes()
+
+
+def send(producer, records, each=100):
+    for start in range(0, len(records), each):
+        producer.send(records[start : start + each].tobytes())
+
+
+def wait_for_results(path, records):
+    wait_for(lambda: path.exists() and load(path) == kinematics(records), f"results in {path}")
+
+
+def limit_files(daemon, size):
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+def stop(daemon):
+    daemon.terminate()
+    return daemon.wait()
+
+
+def test_a_drain_completes_files_of_results_and_of_input(serve, folder):
+    archive = f"output.in.file={folder}/100%%/in.npy", "output.in.from=input"
+    daemon = serve(*every_format(folder, "out"), *archive)
+    producer = daemon.producer()
+    producer.send_multipart([b"topic", RECORDS[:7].tobytes()])
+    producer.send(b"not whole records")
+    producer.send(b"")
+    send(producer, RECORDS[7:])
+    daemon.wait_for_metric("records_in_total", len(RECORDS))
+    assert stop(daemon) == 0
+    assert all(load(folder / f"out.{kind}") == kinematics(RECORDS) for kind in FORMATS)
+    assert np.array_equal(np.load(folder / "100%/in.npy"), RECORDS)
+
+
+def test_files_are_whole_after_a_kill_and_a_restart_keeps_them(start, folder):
+    for stem, records in (("out", RECORDS[:1001]), ("out_001", RECORDS[:3])):
+        daemon = start(*every_format(folder, "out"))
+        send(daemon.producer(), records)
+        daemon.wait_for_metric("records_in_total", len(records))
+        for kind in FORMATS:
+            wait_for_results(folder / f"{stem}.{kind}", records)
+        daemon.process.kill()
+        daemon.wait()
+    for kind in FORMATS:
+        assert load(folder / f"out.{kind}") == kinematics(RECORDS[:1001])
+        assert load(folder / f"out_001.{kind}") == kinematics(RECORDS[:3])
+
+
+def test_files_open_after_a_kill_under_load(start, folder):
+    daemon = start(*every_format(folder, "out"))
+    producer = daemon.producer()
+    for _ in range(100):
+        producer.send(RECORDS.tobytes())
+    wait_for(lambda: (folder / "out.csv").stat().st_size > 2**20, "the first messages")
+    daemon.process.kill()
+    daemon.wait()
+    # The kill may have cut the last write short.
+    rows = (folder / "out.csv").read_text().split("\n")[1:-1]
+    expected = kinematics(RECORDS) * 100
+    for values in (
+        np.fromfile(folder / "out.raw", "f8"),
+        np.load(folder / "out.npy"),
+        np.loadtxt(rows, delimiter=","),
+    ):
+        assert expected.startswith(values.tobytes())
+    assert len(rows) > len(RECORDS)
+
+
+def test_a_link_is_not_followed_over_another_file(start, folder):
+    (folder / "precious").write_text("old")
+    (folder / "out").symlink_to("precious")
+    (folder / "out_001").symlink_to("absent")
+    daemon = start(*to_file(folder / "out"))
+    assert f"{folder}/out_002" in daemon.log
+    assert stop(daemon) == 0
+    assert (folder / "precious").read_text() == "old"
+    assert not (folder / "absent").exists()
+
+
+def test_a_new_name_starts_a_new_file_also_after_a_reload(start, folder):
+    daemon = start(*every_format(folder, "files/%s/out"))
+    producer = daemon.producer()
+    send(producer, RECORDS[:500])
+    daemon.wait_for_metric("records_out_total", 500)
+    later = int(time.time()) + 1
+    assert daemon.command("reload").returncode == 0
+    wait_for(lambda: time.time() > later + 0.02, "the next second")
+    send(producer, RECORDS[500:])
+    daemon.wait_for_metric("records_in_total", len(RECORDS))
+    assert stop(daemon) == 0
+    for kind in FORMATS:
+        paths = sorted(folder.glob(f"files/*/out.{kind}"))
+        before = b"".join(load(path) for path in paths if int(path.parent.name) < later)
+        assert before == kinematics(RECORDS[:500])
+        assert b"".join(map(load, paths)) == kinematics(RECORDS)
+
+
+def test_a_deleted_file_is_started_again(start, folder):
+    daemon = start(*to_file(folder / "out.csv"))
+    (folder / "out.csv").unlink()
+    send(daemon.producer(), RECORDS[:10])
+    daemon.wait_for_log("out.csv was deleted")
+    assert stop(daemon) == 0
+    assert load(folder / "out.csv") == kinematics(RECORDS[:10])
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_full_disk_blocks_and_loses_nothing(start, folder, kind):
+    path = folder / f"out.{kind}"
+    records = particles(10_000)
+    daemon = start(*to_file(path), "output.buffer=8KiB", "engine.buffer=16KiB")
+    limit_files(daemon, LIMIT)
+    send(daemon.producer(), records)
+    daemon.wait_for_log(f"error: cannot write {path}: File too large")
+    assert str(path) in daemon.command("status").stdout
+    assert daemon.metrics()["records_in_total"] < len(records)
+    limit_files(daemon, resource.RLIM_INFINITY)
+    daemon.wait_for_log("works again")
+    assert daemon.settled(len(records))["dropped"] == 0
+    assert stop(daemon) == 0
+    assert load(path) == kinematics(records)
+
+
+def test_a_disk_that_stays_full_is_left_with_whole_records(start, folder):
+    records = particles(10_000)
+    daemon = start(*every_format(folder, "out"), "output.drain_timeout=0s")
+    limit_files(daemon, LIMIT)
+    producer = daemon.producer()
+    send(producer, records[:500])
+    for kind in FORMATS:
+        wait_for_results(folder / f"out.{kind}", records[:500])
+    producer.send(records[500:].tobytes())
+    daemon.wait_for_metric("records_in_total", len(records))
+    assert stop(daemon) == 1
+    for kind in FORMATS:
+        path = folder / f"out.{kind}"
+        assert load(path) == kinematics(records[:500])
+        assert path.stat().st_size < LIMIT
+        assert f"9500 records were not written: cannot write {path}" in daemon.log
+
+
+def test_a_full_disk_drops_what_does_not_fit_the_buffer(start, folder):
+    records = particles(10_000)
+    daemon = start(*to_file(folder / "out.raw"), "output.when_full=drop", "output.buffer=8KiB")
+    limit_files(daemon, LIMIT)
+    producer = daemon.producer()
+    producer.send(records[:5000].tobytes())
+    daemon.wait_for_log("File too large")
+    send(producer, records[5000:])
+    assert daemon.settled(len(records))["dropped"] == 5000
+    limit_files(daemon, resource.RLIM_INFINITY)
+    assert stop(daemon) == 0
+    assert load(folder / "out.raw") == kinematics(records[:5000])
+
+
+@pytest.mark.parametrize("when_full", ["block", "drop"])
+def test_a_file_flows_while_a_socket_has_no_consumer(start, folder, when_full):
+    daemon = start(f"output.when_full={when_full}", f"output.a.file={folder}/out.npy")
+    send(daemon.producer(), RECORDS)
+    wait_for_results(folder / "out.npy", RECORDS)
+    assert daemon.metrics()["records_out_total"] == 0
+    if when_full == "block":
+        consumer = daemon.consumer()
+        assert b"".join(consumer.recv() for _ in range(30)) == kinematics(RECORDS)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("out.parquet", "use raw"), ("file/out", "not a folder"), (".", "not a regular file")],
+)
+def test_a_bad_name_stops_the_start_and_leaves_no_file(start, folder, name, cause):
+    files = folder / "files"
+    files.mkdir()
+    (files / "file").touch()
+    daemon = start(*to_file(files / "good.npy"), f"output.a.file={files}/{name}", ready=False)
+    assert daemon.wait() != 0
+    assert f"cannot write {files}/{name}: " in daemon.log
+    assert cause in daemon.log
+    assert [path.name for path in files.iterdir()] == ["file"]
