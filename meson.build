@@ -1,6 +1,6 @@
 project(
   'structpipe',
-  'c',
+  ['c', 'cpp'],
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=0.61',
@@ -10,7 +10,7 @@ project(
 cc = meson.get_compiler('c')
 fs = import('fs')
 
-# Meson's own CUDA dependency needs a C++ compiler and version files that some installs lack.
+# Meson's own CUDA dependency needs version files that some installs lack.
 have_cuda = false
 foreach candidate : get_option('cuda').disabled() ? [] : ['nvcc', '/usr/local/cuda/bin/nvcc']
   nvcc = find_program(candidate, required: false)

@@ -1,6 +1,14 @@
+# Under C++17 pocketfft gives aligned_alloc sizes that the sanitizers refuse. Without contraction
+# its vector and scalar paths round alike.
+fft = declare_dependency(link_with: static_library('fft', 'cpu/fft.cc',
+  include_directories: includes,
+  cpp_args: '-ffp-contract=off',
+  override_options: ['cpp_std=c++14'],
+))
+
 engine_sources = files('batch.c', 'cpu/cpu.c', 'engine.c', 'params_slot.c', 'pool.c',
   'runner.c', 'verifier.c', 'version.c')
-engine_deps = [base, proto, transform]
+engine_deps = [base, fft, proto, transform]
 cuda_host_sources = files('cuda/cuda.c', 'cuda/cuda_batch.c', 'cuda/cuda_buffer.c',
   'cuda/cuda_gpu.c')
 if have_cuda

@@ -9,7 +9,7 @@ LAYERS = re.findall(r"(?m)^\| `(daemon/\w+)/`", (ROOT / "docs/contributing.md").
 
 def includes(folder):
     for path in (ROOT / folder).rglob("*"):
-        if path.suffix in (".c", ".h", ".cu", ".cuh"):
+        if path.suffix in (".c", ".h", ".cc", ".cu", ".cuh"):
             for name in re.findall(r'(?m)^\s*#\s*include\s*["<](.*?)[">]', path.read_text()):
                 yield path, name
 

@@ -2,7 +2,7 @@ test(
   'engine',
   executable(
     'engine_test',
-    files('engine_test.c', 'params_slot_test.c', 'verifier_test.c',
+    files('engine_test.c', 'fft_test.c', 'params_slot_test.c', 'verifier_test.c',
       '../transform/fixture.c'),
     dependencies: [engine, criterion],
   ),
