@@ -15,6 +15,7 @@ cli_sources = files(
   'recv.c',
   'reload.c',
   'run.c',
+  'run_outputs.c',
   'sample.c',
   'send.c',
   'serve.c',

@@ -10,13 +10,13 @@
 #define BAR "########################"
 #define CLEAR_LINE "\r\x1b[K"
 
-void progress_start(struct progress *progress, bool wanted)
+void progress_start(struct progress_bar *progress, bool wanted)
 {
-	*progress =
-		(struct progress){.start = clock_now(), .enabled = wanted && isatty(STDERR_FILENO)};
+	*progress = (struct progress_bar){.start = clock_now(),
+					  .enabled = wanted && isatty(STDERR_FILENO)};
 }
 
-void progress_update(struct progress *progress, uint64_t records, double share)
+void progress_update(struct progress_bar *progress, uint64_t records, double share)
 {
 	uint64_t now = clock_now();
 	if (!progress->enabled || now < progress->next_draw)
@@ -36,7 +36,7 @@ void progress_update(struct progress *progress, uint64_t records, double share)
 		text_count((double)records / seconds).text, left);
 }
 
-double progress_finish(struct progress *progress)
+double progress_finish(struct progress_bar *progress)
 {
 	if (progress->drawn)
 		fputs(CLEAR_LINE, stderr);

@@ -1,139 +1,222 @@
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/handle.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/file_options.h"
 #include "cli/progress.h"
-#include "io/file/conveyor.h"
-#include "io/file/sink.h"
+#include "cli/run_outputs.h"
+#include "io/file/file_input.h"
 
 /* Starting CUDA takes about a second, which the GPU has to win back. */
 #define WORTH_GPU_SECONDS 2.0
 /* A trial shorter than this measures little but the waking of threads. */
 #define LEAST_TRIAL (2 * NS_PER_MS)
+#define MAX_CHUNK_BYTES (16 * MIB) /* A chunk is a batch, unless that is larger. */
+#define HELD_BYTES (48 * MIB)      /* In place of engine.buffer, which is set for a daemon. */
 
 struct run {
+	uv_loop_t loop;
+	const struct cli *cli;
 	struct settings on_cpu;
-	struct runner *cpu;   /* Starts at once, and owns the layouts. */
-	struct runner *other; /* On the GPU; or NULL. */
+	struct engine *cpu; /* Starts at once, and owns the layouts. */
+	struct engine *gpu; /* Or NULL. */
 	atomic_bool cancel;
 	struct reader *reader;
-	struct recorder *recorder;
-	struct conveyor *conveyor;
-	struct progress progress;
+	struct file_input *input;
+	struct run_outputs outputs;
+	struct progress_bar progress;
+	struct flow *flow;
+	int rc; /* The flow's, once it has ended. */
+	struct error error;
 };
 
-static void on_progress(void *context, struct conveyor_totals totals)
+static int open_engine(struct run *run, const struct settings *settings, struct engine **engine)
 {
-	struct run *run = context;
-	progress_update(&run->progress, totals.records, reader_progress(run->reader));
+	struct transform *transform = NULL;
+	if (transform_load(&settings->transform, &transform, &run->error) != 0)
+		return -EINVAL;
+	const struct engine_config config = {&run->loop, settings, false};
+	int rc = engine_create(&config, transform, engine, &run->error);
+	if (rc == 0)
+		engine_hurry(*engine);
+	return rc;
 }
 
-static int open_files(struct run *run, const struct cli *cli, struct error *error)
+/* With auto, not getting one is no failure. */
+static int open_gpu(struct run *run)
 {
-	const struct engine *engine = runner_engine(run->cpu);
-	const struct transform *transform = engine_transform(engine);
-	const char *in = cli->arguments[0];
-	const char *out = cli->arguments[1];
-	struct read_options options;
-	enum format format = FORMAT_AUTO;
-	int rc = file_options_read(cli, &options, error);
-	options.cancel = &run->cancel;
-	if (rc == 0)
-		rc = file_options_write(cli, &format, error);
-	if (rc == 0)
-		rc = sink_check_distinct(in, out, error);
-	if (rc == 0)
-		rc = reader_open(in, transform->in_layout, &options, &run->reader, error);
-	if (rc == 0)
-		rc = recorder_open(out, transform->out_layout, format, &run->recorder, error);
+	int rc = open_engine(run, &run->cli->settings, &run->gpu);
 	if (rc != 0)
 		return rc;
-	progress_start(&run->progress, !recorder_is_terminal(run->recorder));
-	const struct conveyor_config config = {
-		.reader = run->reader,
-		.cancel = &run->cancel,
-		.recorder = run->recorder,
-		.transform = transform,
-		.batch_records = engine_batch_records(engine),
-		.on_progress = on_progress,
-		.context = run,
-	};
-	return conveyor_create(&config, &run->conveyor, error);
-}
-
-/* A GPU cannot make reading faster, so it pays only where the CPU would lag well behind that. One
- * back end does the whole file, since the two may differ in the last bit of a sine. */
-static bool gpu_would_pay(struct run *run)
-{
-	struct conveyor_trial trial = conveyor_try(run->conveyor, run->cpu);
-	if (trial.transform_ns < LEAST_TRIAL || trial.transform_ns <= trial.read_ns)
-		return false;
-	double lag = clock_seconds(trial.transform_ns - trial.read_ns);
-	return trial.share <= 0 || lag / trial.share > WORTH_GPU_SECONDS;
-}
-
-static int choose_backend(struct run *run, const struct settings *settings, struct error *error)
-{
-	enum backend_choice choice = settings->engine.backend;
-	if (choice == BACKEND_CPU || (choice == BACKEND_AUTO && !gpu_would_pay(run)))
-		return 0;
-	int rc = runner_create(settings, &run->other, error);
-	if (rc != 0)
-		return rc;
-	if (engine_stats(runner_engine(run->other))->on_gpu)
-		return transform_check_compatible(engine_transform(runner_engine(run->cpu)),
-						  engine_transform(runner_engine(run->other)),
-						  error);
-	runner_destroy(run->other);
-	run->other = NULL;
+	if (engine_stats(run->gpu)->on_gpu)
+		return transform_check_compatible(engine_transform(run->cpu),
+						  engine_transform(run->gpu), &run->error);
+	engine_destroy(run->gpu);
+	run->gpu = NULL;
 	return 0;
 }
 
-static int convey(struct run *run, struct error *error)
+/* A GPU cannot make reading faster, so it pays only where the CPU would lag well behind that. */
+static bool gpu_would_pay(const struct file_trial *trial)
 {
-	struct runner *runner = run->other != NULL ? run->other : run->cpu;
-	struct conveyor_totals totals;
-	int rc = conveyor_run(run->conveyor, runner, &totals, error);
+	if (trial->transform_ns < LEAST_TRIAL || trial->transform_ns <= trial->read_ns)
+		return false;
+	double lag = clock_seconds(trial->transform_ns - trial->read_ns);
+	return trial->share <= 0 || lag / trial->share > WORTH_GPU_SECONDS;
+}
+
+/* One back end does the whole file, since the two may differ in the last bit of a sine. So for
+ * the GPU, the CPU's flow ends with nothing written. */
+static bool on_trial(void *context, const struct file_trial *trial)
+{
+	struct run *run = context;
+	int rc = gpu_would_pay(trial) ? open_gpu(run) : 0;
+	if (rc == 0 && run->gpu == NULL)
+		return true;
+	flow_fail(run->flow, rc, &run->error);
+	return false;
+}
+
+static void on_progress(void *context, uint64_t records)
+{
+	struct run *run = context;
+	progress_update(&run->progress, records, reader_progress(run->reader));
+}
+
+static int open_files(struct run *run)
+{
+	const struct cli *cli = run->cli;
+	const struct engine_settings *settings = &cli->settings.engine;
+	const struct transform *transform = engine_transform(run->cpu);
+	struct error *error = &run->error;
+	struct read_options options;
+	int rc = file_options_read(cli, &options, error);
+	options.cancel = &run->cancel;
 	if (rc == 0)
-		rc = recorder_commit(run->recorder, error);
+		rc = run_outputs_parse(&run->outputs, cli, error);
+	if (rc == 0)
+		rc = reader_open(cli->arguments[0], transform->in_layout, &options, &run->reader,
+				 error);
+	if (rc == 0)
+		rc = run_outputs_open(&run->outputs, transform, error);
+	if (rc != 0)
+		return rc;
+	bool to_terminal = false;
+	for (size_t i = 0; i < run->outputs.count; i++)
+		to_terminal |= recorder_is_terminal(run->outputs.items[i].recorder);
+	progress_start(&run->progress, !to_terminal);
+	size_t parts = howmany(settings->batch_size, MAX_CHUNK_BYTES);
+	const struct file_input_config config = {
+		.loop = &run->loop,
+		.reader = run->reader,
+		.cancel = &run->cancel,
+		.record_size = transform->in_size,
+		.chunk_records = MAX(1, engine_batch_records(run->cpu) / parts),
+		.on_progress = on_progress,
+		.on_trial = settings->backend == BACKEND_AUTO ? on_trial : NULL,
+		.context = run,
+	};
+	return file_input_create(&config, &run->input, error);
+}
+
+static void on_flow_ended(void *context, int rc, const struct error *error)
+{
+	struct run *run = context;
+	run->rc = rc;
+	run->error = *error;
+	uv_stop(&run->loop);
+}
+
+static void on_engine_stopped(void *loop)
+{
+	uv_stop(loop);
+}
+
+/* Runs a flow to its end, and leaves the engine stopped unless the GPU has failed. */
+static int run_flow(struct run *run, struct engine *engine, struct flow_state *state)
+{
+	run->flow = flow_create(
+		&(struct flow_config){&run->loop, &run->on_cpu, engine, NULL, on_flow_ended, run});
+	run_outputs_add(&run->outputs, run->flow);
+	file_input_start(run->input, run->flow);
+	uv_run(&run->loop, UV_RUN_DEFAULT);
+	flow_state(run->flow, state);
+	flow_close(run->flow);
+	if (!engine_stats(engine)->gpu_failed) {
+		engine_stop(engine, on_engine_stopped, &run->loop);
+		uv_run(&run->loop, UV_RUN_DEFAULT);
+	}
+	/* It may have failed meanwhile. */
+	if (!engine_stats(engine)->gpu_failed)
+		flow_destroy(run->flow);
+	return run->rc;
+}
+
+static int transform_files(struct run *run)
+{
+	struct flow_state state = {0};
+	int rc = run->gpu == NULL ? run_flow(run, run->cpu, &state) : 0;
+	if (rc == 0 && run->gpu != NULL)
+		rc = run_flow(run, run->gpu, &state);
+	if (rc == 0)
+		rc = file_input_check(run->input, &run->error);
+	if (rc == 0)
+		rc = run_outputs_commit(&run->outputs, &run->error);
 	double seconds = progress_finish(&run->progress);
-	const struct engine_stats *stats = engine_stats(runner_engine(runner));
-	log_debug("the CPU transformed %" PRIu64 " records",
-		  engine_stats(runner_engine(run->cpu))->records);
+	const struct engine_stats *stats = engine_stats(run->gpu != NULL ? run->gpu : run->cpu);
+	log_debug("the CPU transformed %" PRIu64 " records", engine_stats(run->cpu)->records);
 	if (rc == 0)
 		log_info("%" PRIu64 " records in, %" PRIu64
 			 " out, in %.2f s (%s records/s) on %s (%s)%s",
-			 totals.records, totals.results, seconds,
-			 text_count((double)totals.records / seconds).text, stats->backend,
+			 state.counters.records, state.outputs[0].counters.records, seconds,
+			 text_count((double)state.counters.records / seconds).text, stats->backend,
 			 stats->description,
 			 file_options_skipped(reader_empty_rows(run->reader)).text);
 	return rc;
 }
 
+/* A write to a pipe waits for its reader, which may be waiting for another of our pipes. So libuv
+ * needs a thread for each output, and one for engine.verify. */
+static void size_thread_pool(const struct cli *cli)
+{
+	char count[24];
+	snprintf(count, sizeof(count), "%zu",
+		 1 + cli_option_all(cli, "output")->count + cli->settings.engine.verify);
+	setenv("UV_THREADPOOL_SIZE", count, true);
+}
+
 static enum exit_status run_files(const struct cli *cli)
 {
-	struct run run = {.on_cpu = cli->settings};
+	size_thread_pool(cli);
+	struct run run = {.cli = cli, .on_cpu = cli->settings};
 	run.on_cpu.engine.backend = BACKEND_CPU;
-	struct error error;
-	int rc = runner_create(&run.on_cpu, &run.cpu, &error);
+	run.on_cpu.engine.buffer = HELD_BYTES;
+	REQUIRE(uv_loop_init(&run.loop) == 0);
+	int rc = open_engine(&run, &run.on_cpu, &run.cpu);
 	if (rc == 0)
-		rc = open_files(&run, cli, &error);
+		rc = open_files(&run);
+	if (rc == 0 && cli->settings.engine.backend == BACKEND_CUDA)
+		rc = open_gpu(&run);
 	if (rc == 0)
-		rc = choose_backend(&run, &cli->settings, &error);
-	if (rc == 0)
-		rc = convey(&run, &error);
-	enum exit_status status = rc == 0 ? STATUS_DONE : file_options_fail(rc, &error);
-	bool gpu_failed = run.other != NULL && engine_stats(runner_engine(run.other))->gpu_failed;
-	recorder_close(run.recorder);
-	if (gpu_failed)
+		rc = transform_files(&run);
+	enum exit_status status = rc == 0 ? STATUS_DONE : file_options_fail(rc, &run.error);
+	/* Other threads may be stuck in the driver. */
+	if (run.gpu != NULL && engine_stats(run.gpu)->gpu_failed) {
+		sink_remove_unfinished();
 		_exit(STATUS_FAILED);
-	conveyor_destroy(run.conveyor);
+	}
+	file_input_destroy(run.input);
 	reader_close(run.reader);
-	runner_destroy(run.other);
-	runner_destroy(run.cpu);
+	engine_destroy(run.gpu);
+	engine_destroy(run.cpu);
+	handle_finish_loop(&run.loop);
+	run_outputs_close(&run.outputs);
 	return status;
 }
 
@@ -150,6 +233,8 @@ const struct cli_command command_run_files = {
 	.examples = "structpipe run particles.npy points.npy\n"
 		    "structpipe run -c imu.conf log.csv out.csv --column gyro=Gyroscope\n"
 		    "zcat in.bin.gz | structpipe run - - --output-format csv | head",
-	.options = {READ_OPTIONS, WRITE_OPTIONS},
+	.options = {READ_OPTIONS,
+		    WRITE_OPTIONS,
+		    {"output", "NAME=FILE", "also write the records of [output.NAME]; may repeat"}},
 	.run = run_files,
 };

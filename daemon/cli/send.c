@@ -35,7 +35,7 @@ struct sender {
 	struct recorder *recorder;
 	void *results;
 
-	struct progress progress;
+	struct progress_bar progress;
 	uint64_t sent, empty_rows;
 	int bad_files;
 };

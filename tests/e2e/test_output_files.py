@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from harness import kinematics, particles, wait_for
+from harness import kinematics, particles, run, wait_for
 
 RECORDS = particles(3000)
 FORMATS = ("raw", "npy", "csv")
@@ -210,3 +210,36 @@ def test_a_bad_name_stops_the_start_and_leaves_no_file(start, folder, name, caus
     assert f"cannot write {files}/{name}: " in daemon.log
     assert cause in daemon.log
     assert [path.name for path in files.iterdir()] == ["file"]
+
+
+NAMED = "--set=output.a.file=unused.raw", "--set=output.b.bind=ipc://b", "--set=output.b.from=input"
+
+
+def test_run_writes_the_named_outputs_that_it_is_given(folder, backend):
+    RECORDS.tofile(folder / "in.raw")
+    options = [f"--set=engine.backend={backend}", "--set=engine.batch_size=4KiB", *NAMED]
+    options += ["--set=output.c.file=c.raw", "--set=output.a.when_full=drop"]
+    options += ["--set=output.a.buffer=1KiB", "--output=a=a.csv", "--output=b=b.npy"]
+    result = run("run", *options, "in.raw", "out.raw", cwd=folder)
+    assert "3000 records in, 3000 out" in result.stderr
+    assert load(folder / "out.raw") == load(folder / "a.csv") == kinematics(RECORDS)
+    assert np.array_equal(np.load(folder / "b.npy"), RECORDS)
+    assert len(list(folder.iterdir())) == 4
+
+
+@pytest.mark.parametrize(
+    ("output", "status", "cause"),
+    [
+        ("a", 2, "expected NAME=FILE"),
+        ("c=c.raw", 2, "no [output.c]"),
+        ("default=c.raw", 2, "[output] already goes to out.raw"),
+        ("a=./out.raw", 2, "the same file"),
+        ("b=in.raw", 2, "the same file"),
+        ("a=/dev/full", 1, "No space left"),
+    ],
+)
+def test_run_leaves_nothing_if_a_named_output_fails(folder, output, status, cause):
+    RECORDS.tofile(folder / "in.raw")
+    result = run("run", *NAMED, f"--output={output}", "in.raw", "out.raw", cwd=folder)
+    assert (result.returncode, cause in result.stderr) == (status, True), result.stderr
+    assert [path.name for path in folder.iterdir()] == ["in.raw"]

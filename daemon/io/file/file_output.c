@@ -68,7 +68,8 @@ static void free_output(struct file_output *output)
 {
 	while (!STAILQ_EMPTY(&output->queue))
 		free_first_batch(output);
-	recorder_close(output->recorder);
+	if (output->rotation != NULL)
+		recorder_close(output->recorder);
 	rotation_destroy(output->rotation);
 	free(output->failure);
 	free(output);

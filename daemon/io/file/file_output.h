@@ -9,7 +9,7 @@
 int file_output_open(struct flow *flow, const struct output_settings *settings,
 		     struct output **opened, struct error *error);
 
-/* For one file, whose recorder it takes. A write that fails ends the flow. The caller may commit
- * the recorder once the flow has ended well, and before it is closed. */
+/* For one file. A write that fails ends the flow. The caller commits the recorder once the flow has
+ * ended well, and closes it when the loop has finished. */
 struct output *file_output_create(struct flow *flow, const struct output_settings *settings,
 				  struct recorder *recorder);

@@ -3,10 +3,10 @@ record_files = declare_dependency(
   link_with: static_library(
     'files',
     files(
-      'conveyor.c',
       'csv_cell.c',
       'csv_decoder.c',
       'csv_row.c',
+      'file_input.c',
       'file_output.c',
       'format.c',
       'leaves.c',

@@ -21,13 +21,18 @@
 /* The temporary files that a fatal signal must remove. */
 static _Atomic(const char *) unfinished[SETTINGS_MAX_OUTPUTS];
 
-static void remove_and_die(int number)
+void sink_remove_unfinished(void)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(unfinished); i++) {
 		const char *path = unfinished[i];
 		if (path != NULL)
 			unlink(path);
 	}
+}
+
+static void remove_and_die(int number)
+{
+	sink_remove_unfinished();
 	signal(number, SIG_DFL);
 	raise(number);
 }

@@ -36,6 +36,9 @@ int sink_commit(struct sink *sink, struct error *error);
 /* Without a commit, no file but a live one is left, and an existing one is as it was. */
 void sink_close(struct sink *sink);
 
+/* For a process that ends without closing its sinks. Safe while they are being written. */
+void sink_remove_unfinished(void);
+
 /* These three are for a live file. It is no longer intact once somebody has deleted or resized it,
  * or a cut has failed. */
 void sink_cut(struct sink *sink, off_t size);
