@@ -212,6 +212,22 @@ static bool read_burst(struct flow *flow, uint64_t now)
 	return count > 0;
 }
 
+static struct drain_view view_of(struct flow *flow)
+{
+	return (struct drain_view){flow->input, flow->deliveries, flow->delivery_count,
+				   flow->engine_chunks, flow->engine_records};
+}
+
+static void on_drain_tick(uv_timer_t *timer)
+{
+	struct flow *flow = timer->data;
+	struct drain_view view = view_of(flow);
+	enum progress progress = drain_step(&flow->drain, &view);
+	if (progress != PROGRESS_WAITING)
+		flow_fail(flow, progress == PROGRESS_LOST ? -EIO : 0,
+			  &(struct error){"exiting with records undelivered"});
+}
+
 static void stay_awake(uv_idle_t *idle UNUSED)
 {
 }
@@ -228,6 +244,11 @@ static void on_pump(uv_prepare_t *pump)
 		return;
 	while (flow->first != NULL && flow->first->outputs_due == 0)
 		settle_first(flow);
+	/* Or a short run would spend much of its time waiting for the next tick. */
+	if (flow->drain.read_all && flow->first == NULL)
+		on_drain_tick(flow->drain_timer);
+	if (flow->ended)
+		return;
 
 	bool more = false;
 	for (size_t i = 0; i < flow->delivery_count; i++)
@@ -347,22 +368,6 @@ void flow_fail(struct flow *flow, int rc, const struct error *error)
 		return;
 	halt(flow);
 	flow->config.ended(flow->config.context, rc, error);
-}
-
-static struct drain_view view_of(struct flow *flow)
-{
-	return (struct drain_view){flow->input, flow->deliveries, flow->delivery_count,
-				   flow->engine_chunks, flow->engine_records};
-}
-
-static void on_drain_tick(uv_timer_t *timer)
-{
-	struct flow *flow = timer->data;
-	struct drain_view view = view_of(flow);
-	enum progress progress = drain_step(&flow->drain, &view);
-	if (progress != PROGRESS_WAITING)
-		flow_fail(flow, progress == PROGRESS_LOST ? -EIO : 0,
-			  &(struct error){"exiting with records undelivered"});
 }
 
 void flow_drain(struct flow *flow, uint64_t timeout)
