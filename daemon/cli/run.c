@@ -18,7 +18,7 @@
 /* A trial shorter than this measures little but the waking of threads. */
 #define LEAST_TRIAL (2 * NS_PER_MS)
 #define MAX_CHUNK_BYTES (16 * MIB) /* A chunk is a batch, unless that is larger. */
-#define HELD_BYTES (48 * MIB)      /* In place of engine.buffer, which is set for a daemon. */
+#define HELD_BYTES (30 * MIB)      /* In place of engine.buffer, which is set for a daemon. */
 
 struct run {
 	uv_loop_t loop;
@@ -143,7 +143,9 @@ static int run_flow(struct run *run, struct engine *engine, struct flow_state *s
 {
 	run->flow = flow_create(
 		&(struct flow_config){&run->loop, &run->on_cpu, engine, NULL, on_flow_ended, run});
-	run_outputs_add(&run->outputs, run->flow);
+	/* Enough for the chunk that is being written and the next, or for many small ones. */
+	size_t buffer = MIN(run->on_cpu.engine.batch_size, MAX_CHUNK_BYTES) + 256 * KIB;
+	run_outputs_add(&run->outputs, run->flow, buffer);
 	file_input_start(run->input, run->flow);
 	uv_run(&run->loop, UV_RUN_DEFAULT);
 	flow_state(run->flow, state);

@@ -7,9 +7,6 @@
 #include "cli/file_options.h"
 #include "io/file/file_output.h"
 
-/* Enough to join small chunks into one write. The flow holds the rest. */
-#define BUFFER_BYTES (256 * KIB)
-
 static int append(struct run_outputs *outputs, const struct output_settings *settings,
 		  const char *in, const char *path, struct error *error)
 {
@@ -26,7 +23,6 @@ static int append(struct run_outputs *outputs, const struct output_settings *set
 	struct run_output *output = &outputs->items[outputs->count++];
 	*output = (struct run_output){.settings = *settings, .path = path, .format = FORMAT_AUTO};
 	output->settings.when_full = WHEN_FULL_BLOCK;
-	output->settings.buffer = BUFFER_BYTES;
 	return 0;
 }
 
@@ -70,10 +66,11 @@ int run_outputs_open(struct run_outputs *outputs, const struct transform *transf
 	return rc;
 }
 
-void run_outputs_add(struct run_outputs *outputs, struct flow *flow)
+void run_outputs_add(struct run_outputs *outputs, struct flow *flow, size_t buffer)
 {
 	for (size_t i = 0; i < outputs->count; i++) {
 		struct run_output *output = &outputs->items[i];
+		output->settings.buffer = buffer;
 		flow_add_output(flow, file_output_create(flow, &output->settings, output->recorder),
 				&output->settings);
 	}

@@ -8,7 +8,8 @@
 #include "base/memory.h"
 #include "io/file/rotation.h"
 
-#define BATCH_BYTES MIB /* Or one payload. Room comes free a batch at a time. */
+#define BATCH_BYTES MIB     /* Or one payload. Room comes free a batch at a time. */
+#define BATCHES_PER_TURN 16 /* Then others get the thread. */
 #define RETRY_MS 250
 
 /* Payloads that came in the same second, to be written in one go. */
@@ -31,14 +32,18 @@ struct file_output {
 	struct write_batch *open; /* The last, while it may still grow; or NULL. */
 	struct unsent unsent;
 	size_t footprint;
+	/* Counts of batches. The worker may read those that are sealed and not yet written. */
+	_Atomic uint64_t sealed, written;
+	uint64_t freed;
 
+	uv_async_t *wake;
 	uv_timer_t *retry;
 	char *failure; /* Of the latest write, or NULL. */
 	bool busy, closed, destroyed;
 
 	/* The worker's while busy. */
 	uv_work_t work;
-	const struct write_batch *writing; /* NULL to close the last file. */
+	const struct write_batch *writing; /* The first; NULL to close the last file. */
 	struct rotation *rotation;         /* NULL for one file. */
 	struct recorder *recorder;
 	int rc;
@@ -64,6 +69,17 @@ static void free_first_batch(struct file_output *output)
 	free(batch);
 }
 
+static void free_written(struct file_output *output)
+{
+	for (uint64_t written = output->written; output->freed < written; output->freed++)
+		free_first_batch(output);
+}
+
+static void on_written(uv_async_t *wake)
+{
+	free_written(wake->data);
+}
+
 static void free_output(struct file_output *output)
 {
 	while (!STAILQ_EMPTY(&output->queue))
@@ -71,25 +87,37 @@ static void free_output(struct file_output *output)
 	if (output->rotation != NULL)
 		recorder_close(output->recorder);
 	rotation_destroy(output->rotation);
+	handle_close(output->wake);
 	free(output->failure);
 	free(output);
 }
 
+static int write_batch(struct file_output *output, const struct write_batch *batch)
+{
+	struct error *error = &output->error;
+	int rc = 0;
+	if (output->rotation != NULL)
+		rc = rotation_turn(output->rotation, batch->time, &output->recorder, error);
+	if (rc == 0)
+		rc = recorder_write_blocks(output->recorder, batch->blocks, batch->count, error);
+	return rc;
+}
+
+/* It goes from one batch to the next by itself, because the disk would idle while the loop woke. */
 static void work(uv_work_t *work)
 {
 	struct file_output *output = work->data;
 	const struct write_batch *batch = output->writing;
-	struct error *error = &output->error;
-	if (batch == NULL) {
-		output->rc = recorder_commit(output->recorder, error);
-		return;
+	if (batch == NULL)
+		output->rc = recorder_commit(output->recorder, &output->error);
+	for (int count = 1; batch != NULL && (output->rc = write_batch(output, batch)) == 0;
+	     count++) {
+		bool more = count < BATCHES_PER_TURN && output->written + 1 < output->sealed;
+		batch = more ? STAILQ_NEXT(batch, link) : NULL;
+		output->written++;
+		if (more)
+			uv_async_send(output->wake);
 	}
-	output->rc = output->rotation != NULL ? rotation_turn(output->rotation, batch->time,
-							      &output->recorder, error)
-					      : 0;
-	if (output->rc == 0)
-		output->rc =
-			recorder_write_blocks(output->recorder, batch->blocks, batch->count, error);
 }
 
 static void write_next(struct file_output *output);
@@ -116,6 +144,7 @@ static void on_worked(uv_work_t *work, int status UNUSED)
 {
 	struct file_output *output = work->data;
 	output->busy = false;
+	free_written(output);
 	if (output->destroyed) {
 		free_output(output);
 	} else if (output->rc != 0 && output->rotation == NULL) {
@@ -124,13 +153,18 @@ static void on_worked(uv_work_t *work, int status UNUSED)
 	} else {
 		note_outcome(output);
 		output->closed = output->writing == NULL;
-		if (!output->closed && output->rc != 0) {
-			uv_timer_start(output->retry, on_retry, RETRY_MS, 0);
-		} else if (!output->closed) {
-			free_first_batch(output);
+		if (output->rc == 0)
 			write_next(output);
-		}
+		else
+			uv_timer_start(output->retry, on_retry, RETRY_MS, 0);
 	}
+}
+
+static void seal(struct file_output *output)
+{
+	if (output->open != NULL)
+		output->sealed++;
+	output->open = NULL;
 }
 
 static void start_work(struct file_output *output, const struct write_batch *batch)
@@ -138,7 +172,7 @@ static void start_work(struct file_output *output, const struct write_batch *bat
 	output->busy = true;
 	output->writing = batch;
 	if (output->open == batch)
-		output->open = NULL;
+		seal(output);
 	REQUIRE(uv_queue_work(flow_config(output->flow)->loop, &output->work, work, on_worked) ==
 		0);
 }
@@ -153,7 +187,8 @@ static struct write_batch *batch_with_room(struct file_output *output)
 {
 	struct write_batch *batch = output->open;
 	time_t now = time(NULL);
-	if (batch == NULL || batch->time != now || batch->unsent.bytes >= BATCH_BYTES) {
+	if (batch == NULL || batch->time != now) {
+		seal(output);
 		batch = output->open = memory_alloc(1, sizeof(*batch));
 		batch->time = now;
 		STAILQ_INSERT_TAIL(&output->queue, batch, link);
@@ -197,6 +232,8 @@ static enum outcome take(struct output *self, const struct chunk *chunk, size_t 
 	output->unsent.bytes += buffer->size;
 	output->unsent.records += payload->records;
 	output->footprint += footprint;
+	if (batch->unsent.bytes >= BATCH_BYTES)
+		seal(output);
 	return OUTCOME_SENT;
 }
 
@@ -239,6 +276,7 @@ static void destroy(struct output *self)
 	struct file_output *output = file_output_of(self);
 	handle_close(output->retry);
 	output->destroyed = true;
+	output->sealed = 0; /* The worker stops after this batch. */
 	if (!output->busy)
 		free_output(output);
 }
@@ -261,6 +299,7 @@ struct output *file_output_create(struct flow *flow, const struct output_setting
 	output->settings = settings;
 	output->recorder = recorder;
 	output->work.data = output;
+	output->wake = handle_async(flow_config(flow)->loop, on_written, output);
 	output->retry = handle_timer(flow_config(flow)->loop, output);
 	STAILQ_INIT(&output->queue);
 	return &output->output;
