@@ -1,7 +1,10 @@
 """`output.file`: what the daemon's files hold, whatever happens to it or to the disk."""
 
+import os
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -243,3 +246,19 @@ def test_run_leaves_nothing_if_a_named_output_fails(folder, output, status, caus
     result = run("run", *NAMED, f"--output={output}", "in.raw", "out.raw", cwd=folder)
     assert (result.returncode, cause in result.stderr) == (status, True), result.stderr
     assert [path.name for path in folder.iterdir()] == ["in.raw"]
+
+
+def test_run_feeds_pipes_that_are_read_in_step(folder):
+    records = particles(20_000)
+    records.tofile(folder / "in.raw")
+    names, options = "abcdef", []
+    for name in names:
+        os.mkfifo(folder / name)
+        options += [f"--set=output.{name}.file={name}", f"--output={name}={name}"]
+    with ThreadPoolExecutor() as pool, ExitStack() as stack:
+        job = pool.submit(run, "run", *options, "in.raw", "/dev/null", cwd=folder)
+        pipes = [stack.enter_context((folder / name).open("rb")) for name in names]
+        for start in range(0, len(records), 1000):
+            expected = kinematics(records[start : start + 1000])
+            assert all(pipe.read(len(expected)) == expected for pipe in pipes)
+        assert job.result().returncode == 0

@@ -52,6 +52,28 @@ def test_auto_without_a_gpu_transforms_each_record_once(transform_file, steps):
     assert b"the CPU transformed 20000 records" in result.stderr
 
 
+@pytest.mark.parametrize("count", [4096, 15_000])
+def test_auto_starts_again_on_a_device_after_a_slow_first_batch(device, transform_file, count):
+    source = "void transform(const unsigned *in, unsigned *out) { unsigned v = *in;"
+    source += "for (int i = 0; i < 20000; i++) v = v * 5 + 1; *out = v; }"
+    factor = pow(5, 20000, 2**34)
+    values = np.arange(count, dtype="u4")
+    expected = values * np.uint32(factor % 2**32) + np.uint32((factor - 1) // 4)
+    # The first choice of a back end picks the binary.
+    settings = [f"--set=engine.backend={name}" for name in (device, "auto")]
+    settings += ["--set", transform_file(source), "--set=log.level=debug", SMALL_BATCHES]
+    # Filled beforehand, so that the first read gets a whole batch.
+    theirs, ours = os.pipe()
+    os.write(ours, values.tobytes())
+    os.close(ours)
+    with os.fdopen(theirs) as pipe:
+        result = run("run", *settings, "--input-format=raw", "-", "-", stdin=pipe, text=False)
+    assert result.stdout == expected.tobytes()
+    assert b"the CPU transformed 4096 records" in result.stderr
+    assert f"{count} records in, {count} out".encode() in result.stderr
+    assert f"on {device}".encode() in result.stderr
+
+
 def test_a_filter_through_pipes(backend, transform_file):
     odd = "#include <stdbool.h>\nstruct r { int v; };\n"
     odd += "bool transform(const struct r *in, struct r *out) { *out = *in; return in->v & 1; }"
@@ -85,6 +107,16 @@ def test_a_crashing_transform_leaves_the_old_output(folder, transform_file):
     assert "in records 1 to 2: the transform" in result.stderr
     assert (folder / "out").read_text() == "old"
     assert names(folder) == ["out", "transform.c"]
+
+
+def test_a_crash_names_the_records_of_its_batch(folder, transform_file):
+    source = "void transform(const int *in, int *out)"
+    source += "{ *out = *in == 50000 ? *(volatile int *)0 : 1; }"
+    np.arange(100_000, dtype="i4").tofile(folder / "in.raw")
+    settings = ["--set", transform_file(source), "--set=engine.backend=cpu", SMALL_BATCHES]
+    result = run("run", *settings, folder / "in.raw", folder / "out")
+    assert result.returncode == 1
+    assert "in records 49153 to 53248: the transform" in result.stderr
 
 
 def test_a_failed_write_leaves_the_old_output(folder):
