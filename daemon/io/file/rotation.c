@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,8 +37,14 @@ void rotation_destroy(struct rotation *rotation)
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 static bool expand(const char *pattern, time_t time, char path[PATH_MAX])
 {
+	/* strftime may load the time zone again, under a lock that ThreadSanitizer cannot see. */
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	struct tm local;
-	return localtime_r(&time, &local) != NULL && strftime(path, PATH_MAX, pattern, &local) > 0;
+	pthread_mutex_lock(&lock);
+	bool ok =
+		localtime_r(&time, &local) != NULL && strftime(path, PATH_MAX, pattern, &local) > 0;
+	pthread_mutex_unlock(&lock);
+	return ok;
 }
 #pragma GCC diagnostic pop
 
