@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,7 +122,26 @@ static int refuse(struct reader *reader, const char *path, const char *problem)
 static int read_type(struct reader *reader, Dwarf_Die *type, const char *path,
 		     struct layout **result);
 
-static int read_scalar(struct reader *reader, Dwarf_Die *type, const char *path,
+static int read_complex(struct reader *reader, const char *path, struct layout *layout)
+{
+	size_t size = layout->size / 2;
+	if (size != sizeof(float) && size != sizeof(double))
+		return refuse(reader, path,
+			      "is of a precision that the GPU lacks; write float complex or double "
+			      "complex");
+	layout->kind = LAYOUT_COMPLEX;
+	layout->field_count = 2;
+	layout->fields = memory_alloc(layout->field_count, sizeof(*layout->fields));
+	struct layout part = {.kind = LAYOUT_FLOAT,
+			      .name = size == sizeof(float) ? "float" : "double",
+			      .size = size};
+	for (size_t i = 0; i < layout->field_count; i++)
+		layout->fields[i] = (struct layout_field){memory_strdup(i == 0 ? "re" : "im"),
+							  layout_copy(&part), .offset = i * size};
+	return 0;
+}
+
+static int read_number(struct reader *reader, Dwarf_Die *type, const char *path,
 		       struct layout *layout)
 {
 	const char *name = dwarf_diename(type);
@@ -131,8 +151,7 @@ static int read_scalar(struct reader *reader, Dwarf_Die *type, const char *path,
 			      "has a scalar_storage_order, which the GPU lacks; drop it, and swap "
 			      "the bytes with be32toh and its kin");
 	if (encoding == DW_ATE_complex_float)
-		return refuse(reader, path,
-			      "is complex, which the GPU lacks; write a struct of its two parts");
+		return read_complex(reader, path, layout);
 	if (encoding == DW_ATE_float && layout->size != sizeof(float) &&
 	    layout->size != sizeof(double))
 		return error_set(reader->error, EINVAL, "%s is a %s, which the GPU lacks; write %s",
@@ -226,6 +245,7 @@ static int read_member(struct reader *reader, Dwarf_Die *member, const char *par
 	free(path);
 	if (rc == 0) {
 		locate_member(member, field);
+		field->type->is_big_endian &= field->bit_width == 0;
 	} else if (!reader->blamed) {
 		debug_info_blame(member, reader->error);
 		reader->blamed = true;
@@ -267,6 +287,10 @@ static char *read_name(Dwarf_Die *type)
 	const char *name = dwarf_diename(&at);
 	if (name == NULL)
 		return NULL;
+	/* GCC says "complex float", and Clang "complex". */
+	if (number(&at, DW_AT_encoding) == DW_ATE_complex_float)
+		return memory_strdup(dwarf_bytesize(&at) == 2 * sizeof(float) ? "float _Complex"
+									      : "double _Complex");
 	switch (dwarf_tag(&at)) {
 	case DW_TAG_structure_type:
 		return memory_printf("struct %s", name);
@@ -279,13 +303,26 @@ static char *read_name(Dwarf_Die *type)
 	}
 }
 
+/* Only the name of a typedef tells. */
+static bool is_named_big_endian(Dwarf_Die *type, size_t size)
+{
+	char wanted[32];
+	snprintf(wanted, sizeof(wanted), "__be%zu", 8 * size);
+	for (Dwarf_Die at = *type; is_alias(dwarf_tag(&at));) {
+		if (dwarf_tag(&at) == DW_TAG_typedef && strcmp(dwarf_diename(&at), wanted) == 0)
+			return true;
+		REQUIRE(debug_info_type(&at, &at));
+	}
+	return false;
+}
+
 static int read_resolved(struct reader *reader, Dwarf_Die *type, const char *path,
 			 struct layout *layout)
 {
 	Dwarf_Die dimension;
 	switch (dwarf_tag(type)) {
 	case DW_TAG_base_type:
-		return read_scalar(reader, type, path, layout);
+		return read_number(reader, type, path, layout);
 	case DW_TAG_enumeration_type:
 		read_enum(type, layout);
 		return 0;
@@ -319,6 +356,8 @@ static int read_type(struct reader *reader, Dwarf_Die *type, const char *path,
 	layout->name = read_name(type);
 	layout->size = number(&resolved, DW_AT_byte_size);
 	int rc = read_resolved(reader, &resolved, path, layout);
+	layout->is_big_endian = layout->kind == LAYOUT_UNSIGNED && layout->size > 1 &&
+				is_named_big_endian(type, layout->size);
 	if (rc == 0 && layout->size > MAX_SIZE)
 		return error_set(reader->error, EINVAL, "%s takes %s, and the limit is %s", path,
 				 text_size(layout->size).text, text_size(MAX_SIZE).text);

@@ -34,7 +34,9 @@ static void print_row(const struct table *table, const struct layout_field *plac
 	free(type);
 	if (place->bit_width != 0)
 		used += fprintf(table->out, ":%u from bit %u", place->bit_width, place->bit_offset);
-	if (table->values != NULL && place->type->field_count == 0) {
+	if (layout_innermost(place->type)->is_big_endian)
+		used += fprintf(table->out, ", big-endian");
+	if (table->values != NULL && !layout_has_members(place->type)) {
 		fprintf(table->out, "%*s ", MAX(TYPE_WIDTH - used, 0), "");
 		layout_print_value(place, table->values, table->out);
 	}
@@ -49,7 +51,7 @@ static void print_members(const struct table *table, struct layout_field place, 
 		place = layout_item(&place, 0);
 		inner.values = NULL;
 	}
-	if (layout_is_scalar(place.type))
+	if (layout_is_number(place.type))
 		return;
 	size_t covered = place.offset;
 	for (size_t i = 0; i < place.type->field_count; i++) {
@@ -113,9 +115,9 @@ static void print_layout(const char *role, const struct layout *layout, const vo
 
 	struct table table = {out, values};
 	struct layout_field whole = layout_whole(layout);
-	if (layout->field_count == 0)
+	if (!layout_has_members(layout))
 		print_row(&table, &whole, "(the record)", 0);
-	print_members(&table, whole, layout->field_count == 0 ? 2 : 0);
+	print_members(&table, whole, layout_has_members(layout) ? 0 : 2);
 
 	fprintf(out, "  fingerprint 0x%016" PRIx64 "\n", layout_fingerprint(layout));
 	json_t *dtype = layout_numpy_dtype(layout);

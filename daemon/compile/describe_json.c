@@ -50,8 +50,10 @@ static void describe_fields(json_t *fields, const struct layout_field *parent)
 static void describe_type(json_t *object, const struct layout *layout)
 {
 	static const char *const kinds[] = {
-		[LAYOUT_BOOL] = "bool",   [LAYOUT_SIGNED] = "int",    [LAYOUT_UNSIGNED] = "uint",
-		[LAYOUT_FLOAT] = "float", [LAYOUT_STRUCT] = "struct", [LAYOUT_UNION] = "union",
+		[LAYOUT_BOOL] = "bool",       [LAYOUT_SIGNED] = "int",
+		[LAYOUT_UNSIGNED] = "uint",   [LAYOUT_FLOAT] = "float",
+		[LAYOUT_STRUCT] = "struct",   [LAYOUT_UNION] = "union",
+		[LAYOUT_COMPLEX] = "complex",
 	};
 	const struct layout *base = layout_innermost(layout);
 	char *type = layout_spell(layout);
@@ -63,7 +65,9 @@ static void describe_type(json_t *object, const struct layout *layout)
 		json_object_set_new(object, "shape", layout_numpy_shape(layout));
 	if (base->enumerator_count > 0)
 		json_object_set_new(object, "enumerators", describe_enumerators(base));
-	if (layout_is_scalar(base))
+	if (base->is_big_endian)
+		json_object_set_new(object, "big_endian", json_true());
+	if (layout_is_number(base))
 		return;
 	json_t *fields = json_array();
 	struct layout_field whole = layout_whole(base);

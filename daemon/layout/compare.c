@@ -9,13 +9,38 @@
 
 #define TOLERANCE 1e-3
 
-static bool scalars_differ(layout_number left, layout_number right, struct difference *difference)
+/* A real number has no imaginary part. */
+struct number {
+	layout_number re, im;
+};
+
+static struct number read_number(const struct layout_field *place, const void *record)
 {
-	if ((isnan(left) && isnan(right)) || (left == right && signbit(left) == signbit(right)))
+	if (!layout_is_complex(place->type))
+		return (struct number){layout_read(place, record), 0};
+	struct layout_field re = layout_member(place, 0);
+	struct layout_field im = layout_member(place, 1);
+	return (struct number){layout_read(&re, record), layout_read(&im, record)};
+}
+
+static layout_number magnitude(struct number number)
+{
+	return number.im == 0 ? fabsl(number.re) : hypotl(number.re, number.im);
+}
+
+static bool is_same(layout_number left, layout_number right)
+{
+	return (isnan(left) && isnan(right)) || (left == right && signbit(left) == signbit(right));
+}
+
+static bool numbers_differ(struct number left, struct number right, struct difference *difference)
+{
+	if (is_same(left.re, right.re) && is_same(left.im, right.im))
 		return false;
-	bool finite = isfinite(left) && isfinite(right);
-	layout_number gap = finite ? fabsl(left - right) : INFINITY;
-	layout_number scale = finite && gap > 0 ? fmaxl(fabsl(left), fabsl(right)) : 1;
+	layout_number gap = magnitude((struct number){left.re - right.re, left.im - right.im});
+	bool finite = isfinite(gap);
+	gap = finite ? gap : INFINITY;
+	layout_number scale = finite && gap > 0 ? fmaxl(magnitude(left), magnitude(right)) : 1;
 	difference->absolute = fmax(difference->absolute, (double)gap);
 	difference->relative = fmax(difference->relative, (double)(gap / scale));
 	return true;
@@ -25,8 +50,8 @@ static bool places_differ(const struct layout_field *place, const void *left, co
 			  struct difference *difference)
 {
 	const struct layout *type = place->type;
-	if (layout_is_scalar(type))
-		return scalars_differ(layout_read(place, left), layout_read(place, right),
+	if (layout_is_number(type))
+		return numbers_differ(read_number(place, left), read_number(place, right),
 				      difference);
 	bool array = type->kind == LAYOUT_ARRAY;
 	bool differ = false;
@@ -70,10 +95,12 @@ static size_t count_scalars(const struct layout *layout)
 static void measure(const struct layout_field *place, const void *record, layout_number *scales)
 {
 	const struct layout *type = place->type;
-	if (layout_is_scalar(type)) {
-		layout_number size = fabsl(layout_read(place, record));
-		if (isfinite(size) && size > *scales)
-			*scales = size;
+	if (layout_is_number(type)) {
+		layout_number size = magnitude(read_number(place, record));
+		for (size_t i = 0; i < count_scalars(type); i++)
+			if (isfinite(size) && size > scales[i])
+				scales[i] = size;
+		return;
 	}
 	for (size_t i = 0; type->kind == LAYOUT_ARRAY && i < type->length; i++) {
 		struct layout_field item = layout_item(place, i);

@@ -1,4 +1,5 @@
-/* How far two arrays of records differ, field by field. Any NaN equals any other. */
+/* How far two arrays of records differ, field by field. Any NaN equals any other, and the parts
+ * of a complex number are measured against its magnitude. */
 #pragma once
 
 #include <stddef.h>

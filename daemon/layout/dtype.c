@@ -23,7 +23,7 @@ static json_t *numbers_dtype(const struct layout *layout)
 	if (level->kind == LAYOUT_ARRAY)
 		fprintf(out, "S%zu", level->length);
 	else
-		fprintf(out, "%c%c%zu", level->size == 1 ? '|' : '<', layout_numpy_kind(level),
+		fprintf(out, "%c%c%zu", layout_numpy_order(level), layout_numpy_kind(level),
 			level->size);
 	char *text = writer_close(&writer);
 	json_t *dtype = json_string(text);
@@ -95,7 +95,7 @@ json_t *layout_numpy_shape(const struct layout *layout)
 json_t *layout_numpy_dtype(const struct layout *layout)
 {
 	const struct layout *base = layout_innermost(layout);
-	if (layout_is_scalar(base))
+	if (layout_is_number(base))
 		return numbers_dtype(layout);
 	json_t *dtype = new_dtype(base->size);
 	struct layout_field whole = layout_whole(base);

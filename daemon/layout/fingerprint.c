@@ -36,6 +36,11 @@ static void add_numbers(struct fingerprint_fields *fields, struct structpipe_fie
 	} else {
 		field.kind = format[1];
 		field.size = strtoull(format + 2, NULL, 10);
+		if (field.kind == 'c') {
+			field.kind = 'f';
+			field.size /= 2;
+			field.count *= 2;
+		}
 	}
 	add_field(fields, field);
 }

@@ -66,7 +66,9 @@ char *layout_spell(const struct layout *layout)
 	const struct layout *base = layout_innermost(layout);
 	struct writer spelling;
 	FILE *out = writer_open(&spelling);
-	if (base->name != NULL)
+	if (layout_is_complex(base) && strchr(base->name, ' ') != NULL)
+		fprintf(out, "%s complex", base->fields[0].type->name);
+	else if (base->name != NULL)
 		fputs(base->name, out);
 	else if (layout_is_scalar(base))
 		fputs("enum", out);
@@ -143,7 +145,7 @@ static bool same_outline(const struct layout *before, const struct layout *after
 		return false;
 	if (before->kind == LAYOUT_ARRAY)
 		return same_outline(before->element, after->element);
-	return !layout_is_scalar(before) || before->size == after->size;
+	return !layout_is_number(before) || before->size == after->size;
 }
 
 int layout_check_same(const struct layout *before, const struct layout *after, const char *path,
@@ -224,7 +226,7 @@ static void visit_members(struct layout *layout, size_t offset, const char *path
 		visit_members(layout->element, offset, deeper, visit, context);
 		free(deeper);
 	}
-	for (size_t i = 0; i < layout->field_count; i++) {
+	for (size_t i = 0; i < layout->field_count && !layout_is_complex(layout); i++) {
 		struct layout_field *member = &layout->fields[i];
 		char *deeper = member->name != NULL ? memory_printf("%s.%s", path, member->name)
 						    : memory_strdup(path);
@@ -261,6 +263,12 @@ static window load_window(const struct layout_field *field, const void *record)
 	return bits;
 }
 
+/* Between a value and its bits in memory, either way. */
+static uint64_t reorder(const struct layout *type, uint64_t bits)
+{
+	return type->is_big_endian ? __builtin_bswap64(bits) >> (64 - 8 * type->size) : bits;
+}
+
 union scalar_bits {
 	uint64_t integer;
 	float as_float;
@@ -277,7 +285,7 @@ layout_number layout_read(const struct layout_field *field, const void *record)
 	if (type->kind == LAYOUT_FLOAT)
 		return type->size == sizeof(float) ? bits.as_float : bits.as_double;
 	if (type->kind != LAYOUT_SIGNED)
-		return bits.integer;
+		return reorder(type, bits.integer);
 	uint64_t sign = UINT64_C(1) << (width_of(field) - 1);
 	return (int64_t)((bits.integer ^ sign) - sign);
 }
@@ -315,7 +323,8 @@ static bool encode(const struct layout_field *field, layout_number value, union 
 	layout_range(field, &least, &greatest);
 	if (!(value >= least && value <= greatest) || value != truncl(value))
 		return false;
-	bits->integer = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
+	bits->integer =
+		value < 0 ? (uint64_t)(int64_t)value : reorder(field->type, (uint64_t)value);
 	return true;
 }
 
@@ -332,16 +341,19 @@ bool layout_write(const struct layout_field *field, void *record, layout_number 
 	return true;
 }
 
-char layout_numpy_kind(const struct layout *scalar)
+char layout_numpy_order(const struct layout *number)
+{
+	return (char)(number->size == 1 ? '|' : number->is_big_endian ? '>' : '<');
+}
+
+char layout_numpy_kind(const struct layout *number)
 {
 	static const char kinds[] = {
-		[LAYOUT_BOOL] = 'b',
-		[LAYOUT_SIGNED] = 'i',
-		[LAYOUT_UNSIGNED] = 'u',
-		[LAYOUT_FLOAT] = 'f',
+		[LAYOUT_BOOL] = 'b',  [LAYOUT_SIGNED] = 'i',  [LAYOUT_UNSIGNED] = 'u',
+		[LAYOUT_FLOAT] = 'f', [LAYOUT_COMPLEX] = 'c',
 	};
-	REQUIRE(layout_is_scalar(scalar));
-	return kinds[scalar->kind];
+	REQUIRE(layout_is_number(number));
+	return kinds[number->kind];
 }
 
 const char *layout_enumerator_name(const struct layout *layout, layout_number value)

@@ -13,6 +13,7 @@ enum layout_kind {
 	LAYOUT_SIGNED, /* An enum is one of these two, with enumerators. */
 	LAYOUT_UNSIGNED,
 	LAYOUT_FLOAT,
+	LAYOUT_COMPLEX, /* No scalar: it has the fields re and im, both floats or both doubles. */
 	LAYOUT_ARRAY,
 	LAYOUT_STRUCT,
 	LAYOUT_UNION,
@@ -41,7 +42,8 @@ struct layout {
 	enum layout_kind kind;
 	char *name; /* As C spells it: "uint8_t", "struct point". NULL if it has no name. */
 	size_t size;
-	bool is_char; /* Plain char, of which an array is text. */
+	bool is_char;       /* Plain char, of which an array is text. */
+	bool is_big_endian; /* __be16, __be32 or __be64. */
 
 	struct layout *element; /* Arrays. One of rank 2 is an array of arrays. */
 	size_t length;
@@ -61,6 +63,24 @@ static inline bool layout_is_scalar(const struct layout *layout)
 	return layout->kind <= LAYOUT_FLOAT;
 }
 
+/* A float complex, or a double complex if its size is 16. */
+static inline bool layout_is_complex(const struct layout *layout)
+{
+	return layout->kind == LAYOUT_COMPLEX;
+}
+
+/* One value to C and to NumPy. */
+static inline bool layout_is_number(const struct layout *layout)
+{
+	return layout_is_scalar(layout) || layout_is_complex(layout);
+}
+
+/* A struct or a union. */
+static inline bool layout_has_members(const struct layout *layout)
+{
+	return layout->kind >= LAYOUT_STRUCT;
+}
+
 /* What an array of any rank is made of; any other layout is itself. */
 const struct layout *layout_innermost(const struct layout *layout);
 
@@ -77,7 +97,7 @@ size_t layout_count_bools(const struct layout *layout);
 size_t layout_field_end(const struct layout_field *field);
 
 /* Fails, naming the first difference under path, unless the two have the same fields, of the same
- * kinds, at the same offsets. The names of types do not count. */
+ * kinds, at the same offsets. The names of types do not count, so neither does byte order. */
 int layout_check_same(const struct layout *before, const struct layout *after, const char *path,
 		      struct error *error);
 
@@ -90,11 +110,15 @@ struct layout_field layout_item(const struct layout_field *array, size_t index);
 bool layout_find_member(const struct layout_field *parent, const char *name, size_t length,
 			struct layout_field *member);
 
-/* Visits each member that has a name, at any depth, in the first element of each array. offset is
- * from the start of the record, and path leads from there, as ".a[0].b" does. */
+/* Visits each member that has a name in C, at any depth, in the first element of each array. offset
+ * is from the start of the record, and path leads from there, as ".a[0].b" does. */
 typedef void layout_visit_fn(void *context, struct layout_field *member, size_t offset,
 			     const char *path);
 void layout_each_member(struct layout *layout, layout_visit_fn *visit, void *context);
+
+/* The first two letters of a number's dtype: '|', '<' or '>', and 'b', 'i', 'u', 'f' or 'c'. */
+char layout_numpy_order(const struct layout *number);
+char layout_numpy_kind(const struct layout *number);
 
 /* The rest is for scalars. */
 layout_number layout_read(const struct layout_field *field, const void *record);
@@ -105,9 +129,6 @@ bool layout_write(const struct layout_field *field, void *record, layout_number 
 
 /* The least and greatest finite values. */
 void layout_range(const struct layout_field *field, layout_number *least, layout_number *greatest);
-
-/* 'b', 'i', 'u' or 'f'. */
-char layout_numpy_kind(const struct layout *scalar);
 
 /* NULL if no enumerator has the value. */
 const char *layout_enumerator_name(const struct layout *layout, layout_number value);

@@ -219,6 +219,13 @@ static int set_text(const struct layout_field *place, char *params, const char *
 	return 0;
 }
 
+static const char *count_hint(const struct layout *type)
+{
+	if (layout_is_complex(layout_innermost(type)))
+		return "; write each real part and then its imaginary part, as in 1.5, -2";
+	return is_text(type) ? "; put text in double quotes" : "";
+}
+
 static int set_unquoted(const struct layout_field *place, void *params, const char *value,
 			const char *folder, struct error *error)
 {
@@ -234,8 +241,7 @@ static int set_unquoted(const struct layout_field *place, void *params, const ch
 	if (given != wanted) {
 		char *type = layout_spell(place->type);
 		error_format(error, "%s takes %zu value%s, not %zu%s", type, wanted,
-			     wanted == 1 ? "" : "s", given,
-			     is_text(place->type) ? "; put text in double quotes" : "");
+			     wanted == 1 ? "" : "s", given, count_hint(place->type));
 		free(type);
 		return -EINVAL;
 	}

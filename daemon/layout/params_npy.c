@@ -72,7 +72,8 @@ static int fill_numbers(const struct table *table, struct layout_field item,
 	char kind = layout_numpy_kind(item.type);
 	if (scalar->kind == kind && scalar->size == item.type->size && kind != 'b' &&
 	    scalar->size == table->stride && scalar->size == table->columns.item_size &&
-	    !scalar->big_endian && !header->fortran_order && item.bit_width == 0) {
+	    scalar->big_endian == item.type->is_big_endian && !header->fortran_order &&
+	    item.bit_width == 0) {
 		memcpy(table->params + item.offset, table->data, header->count * scalar->size);
 		return 0;
 	}
@@ -138,6 +139,16 @@ static int fill_from(const struct table *table, const struct layout_field *place
 	return rc;
 }
 
+static int fill_real_parts(const struct table *table, const struct layout_field *place,
+			   const struct npy_column *column, struct error *error)
+{
+	struct layout_field re = layout_member(place, 0);
+	struct layout_field im = layout_member(place, 1);
+	for (size_t i = 0; i < table->header.count; i++, im.offset += table->stride)
+		layout_write(&im, table->params, 0);
+	return fill_from(table, &re, column, error);
+}
+
 /* Fills a place of the first element, and the same place of all the others. -ENOENT means that the
  * array has nothing of that name. A union takes the first member that the array has. */
 static int fill(struct table *table, const struct layout_field *place, const char *name,
@@ -166,7 +177,9 @@ static int fill(struct table *table, const struct layout_field *place, const cha
 		if (rc != (type->kind == LAYOUT_UNION ? -ENOENT : 0))
 			break;
 	}
-	return rc;
+	const struct npy_column *real =
+		rc == -ENOENT && layout_is_complex(type) ? find_column(table, name) : NULL;
+	return real != NULL ? fill_real_parts(table, place, real, error) : rc;
 }
 
 static int load_table(struct table *table, const struct layout_field *place, size_t size,
@@ -191,7 +204,7 @@ int params_npy_load(const struct layout_field *place, void *params, const struct
 	int rc = npy_parse_header(file->data, file->size, &table.header, error);
 	if (rc == 0)
 		rc = npy_list_columns(&table.header, MAX_COLUMNS, &table.columns, error);
-	if (rc == 0 && !layout_is_scalar(layout_innermost(place->type)) &&
+	if (rc == 0 && layout_has_members(layout_innermost(place->type)) &&
 	    table.columns.count == 1 && table.columns.items[0].name[0] == '\0')
 		rc = error_set(error, EINVAL,
 			       "for structs, save a structured array with their fields");

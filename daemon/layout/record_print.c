@@ -2,6 +2,7 @@
 #include "layout/record.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +38,16 @@ static void print_scalar(const struct layout_field *place, const void *record, F
 		fprintf(out, "%.0Lf", value);
 }
 
+static void print_complex(const struct layout_field *place, const void *record, FILE *out)
+{
+	struct layout_field re = layout_member(place, 0);
+	struct layout_field im = layout_member(place, 1);
+	print_scalar(&re, record, out);
+	fputs(signbit(layout_read(&im, record)) ? "" : "+", out);
+	print_scalar(&im, record, out);
+	fputc('i', out);
+}
+
 static void print_text(const char *text, size_t size, FILE *out)
 {
 	while (size > 0 && text[size - 1] == '\0')
@@ -48,7 +59,7 @@ static void print_array(const struct layout_field *place, const void *record, FI
 {
 	const struct layout *type = place->type;
 	size_t scalars = type->size / layout_innermost(type)->size;
-	size_t leading = layout_is_scalar(type->element) ? 3 : 1;
+	size_t leading = layout_is_number(type->element) ? 3 : 1;
 	bool abbreviated = scalars > MAX_SCALARS && type->length > leading + 1;
 	fputc('[', out);
 	for (size_t i = 0; i < type->length; i++) {
@@ -82,6 +93,8 @@ void layout_print_value(const struct layout_field *place, const void *record, FI
 	const struct layout *type = place->type;
 	if (layout_is_scalar(type)) {
 		print_scalar(place, record, out);
+	} else if (layout_is_complex(type)) {
+		print_complex(place, record, out);
 	} else if (type->kind != LAYOUT_ARRAY) {
 		fputc('{', out);
 		print_members(place, record, out);
@@ -96,7 +109,7 @@ void layout_print_value(const struct layout_field *place, const void *record, FI
 void layout_print_record(const struct layout *layout, const void *record, FILE *out)
 {
 	struct layout_field whole = layout_whole(layout);
-	if (layout->field_count > 0)
+	if (layout_has_members(layout))
 		print_members(&whole, record, out);
 	else
 		layout_print_value(&whole, record, out);

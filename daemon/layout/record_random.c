@@ -49,6 +49,7 @@ static void fill_integers(const struct layout_field *place, struct column column
 	layout_range(place, &least, &greatest);
 	uint64_t first = greatest > 1;
 	uint64_t choices = (uint64_t)MIN(greatest, LARGEST_INTEGER) + 1 - first;
+	size_t low_byte = place->offset + (type->is_big_endian ? type->size - 1 : 0);
 	for (size_t i = 0; i < column.count; i++) {
 		char *record = column.base + i * column.stride;
 		if (type->enumerator_count > 0) {
@@ -57,8 +58,8 @@ static void fill_integers(const struct layout_field *place, struct column column
 		} else if (place->bit_width != 0) {
 			layout_write(place, record, first + random_below(choices, state));
 		} else {
-			/* The low byte comes first, and the others are zero already. */
-			record[place->offset] = (char)(first + random_below(choices, state));
+			/* The other bytes are zero already. */
+			record[low_byte] = (char)(first + random_below(choices, state));
 		}
 	}
 }

@@ -55,7 +55,7 @@ def test_fingerprints(vector):
     assert f"{_layout.fingerprint(dtype):016x}" == vector["fingerprint"]
 
 
-@pytest.mark.parametrize("kind", [">f4", "c8", "U3", "O", "M8[s]"])
+@pytest.mark.parametrize("kind", [">f4", ">c8", "U3", "O", "M8[s]"])
 def test_a_type_that_no_record_has_is_refused(kind):
     with pytest.raises(structpipe.LayoutError):
         structpipe.Producer("ipc://unused", np.dtype([("x", kind)]))

@@ -184,7 +184,7 @@ static void add(struct lister *lister, struct layout_field place, char *name, ch
 	for (size_t i = 0; type->kind == LAYOUT_ARRAY && i < type->length; i++)
 		add(lister, layout_item(&place, i), memory_printf("%s[%zu]", name, i),
 		    (char)(type->length == 2 || type->length == 3 ? 'x' + i : 0));
-	for (size_t i = 0; type->kind == LAYOUT_STRUCT && i < type->field_count; i++) {
+	for (size_t i = 0; type->kind != LAYOUT_UNION && i < type->field_count; i++) {
 		if (type->fields[i].bit_width != 0)
 			i = add_bit_fields(lister, &place, i, name);
 		else

@@ -85,8 +85,8 @@ static void print_type(const struct layout *type, FILE *out)
 		type = type->element;
 	if (type->kind == LAYOUT_ARRAY) {
 		fprintf(out, "'|S%zu'", type->size);
-	} else if (layout_is_scalar(type)) {
-		fprintf(out, "'%c%c%zu'", type->size == 1 ? '|' : '<', layout_numpy_kind(type),
+	} else if (layout_is_number(type)) {
+		fprintf(out, "'%c%c%zu'", layout_numpy_order(type), layout_numpy_kind(type),
 			type->size);
 	} else {
 		struct field_list list = {out, 0};

@@ -17,15 +17,15 @@ struct npy_step {
 
 static bool is_same_type(const struct npy_scalar *type, const struct layout *scalar)
 {
-	return layout_is_scalar(scalar) && !type->big_endian && type->size == scalar->size &&
-	       type->kind == layout_numpy_kind(scalar);
+	return layout_is_scalar(scalar) && type->big_endian == scalar->is_big_endian &&
+	       type->size == scalar->size && type->kind == layout_numpy_kind(scalar);
 }
 
 /* Whether the record is nothing but values of this type, end to end. */
 static bool is_made_of(const struct layout *layout, const struct npy_scalar *type)
 {
 	layout = layout_innermost(layout);
-	if (layout->kind != LAYOUT_STRUCT)
+	if (layout->kind != LAYOUT_STRUCT && !layout_is_complex(layout))
 		return is_same_type(type, layout) && !layout->is_char;
 	for (size_t i = 0; i < layout->field_count; i++)
 		if (layout->fields[i].bit_width != 0 || !is_made_of(layout->fields[i].type, type))

@@ -43,7 +43,7 @@ bool npy_shape_is_complex(const struct layout *layout)
 			       ? layout->length == 2
 			       : npy_shape_is_complex(layout->element);
 	if (layout->kind != LAYOUT_STRUCT || layout->field_count == 0)
-		return false;
+		return layout_is_complex(layout);
 	const struct layout_field *fields = layout->fields;
 	if (layout->field_count == 2 && fields[0].type->kind == LAYOUT_FLOAT)
 		return fields[1].type->kind == LAYOUT_FLOAT &&

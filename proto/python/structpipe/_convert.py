@@ -27,7 +27,7 @@ def members(dtype: np.dtype[Any]) -> list[tuple[str, np.dtype[Any], int]]:
 def _uniform_type(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
     """The one type of number that fills the record, field after field, if there is one."""
     if dtype.base.names is None:
-        return dtype.base if dtype.base.kind in "biuf" else None
+        return dtype.base if dtype.base.kind in "biufc" else None
     types = set()
     end = 0
     for _, member, offset in members(dtype.base):
@@ -65,6 +65,11 @@ def _as_seen(array: Array, dtype: np.dtype[Any], what: str) -> np.dtype[Any]:
     if number is None:
         names = ", ".join(dtype.base.names or ())
         raise LayoutError(f"{what} must be a structured array with the fields {names}")
+    if number.kind == "c" and array.dtype.kind != "c":
+        raise LayoutError(
+            f"{what} is {array.dtype}, but must be {number}: "
+            "use view for pairs of floats, or astype for real numbers"
+        )
     shapes = _plain_shapes(dtype, number)
     if array.shape[1:] in shapes:
         return np.dtype((number, array.shape[1:]))
@@ -143,6 +148,9 @@ def _fits(values: Array, dtype: np.dtype[Any], rounding: bool) -> bool:
     kind = values.dtype.kind
     if dtype.kind == "S":
         return kind == "S" and bool((np.char.str_len(values) <= dtype.itemsize).all())
+    if dtype.kind == "c":
+        parts = (values.real, values.imag) if kind == "c" else (values,)
+        return all(_fits(part, np.finfo(dtype).dtype, rounding) for part in parts)
     if kind not in "biuf":
         return False
     if kind == "b" or (kind == dtype.kind and values.itemsize <= dtype.itemsize):

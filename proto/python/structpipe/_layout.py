@@ -114,11 +114,16 @@ def _lines(name: str, dtype: np.dtype[Any], offset: int) -> Iterator[tuple[int, 
             yield from _lines(f"{name}.{inner}" if name else inner, kind, offset + start)
     elif dtype.kind == "S":
         yield offset, name.encode(), f"c 1 {count * dtype.itemsize}"
-    elif dtype.kind in "biuf" and dtype == dtype.newbyteorder("<"):
+    elif dtype.kind == "u" or (dtype.kind in "bif" and dtype == dtype.newbyteorder("<")):
         yield offset, name.encode(), f"{dtype.kind} {dtype.itemsize} {count}"
+    elif dtype.str in ("<c8", "<c16"):
+        yield offset, name.encode(), f"f {dtype.itemsize // 2} {2 * count}"
     else:
         what = f"field {name!r}" if name else "the record"
-        raise LayoutError(f"{what} is {dtype}, but records hold little-endian numbers and bytes")
+        raise LayoutError(
+            f"{what} is {dtype}, but records hold little-endian numbers and bytes, "
+            "and big-endian unsigned integers"
+        )
 
 
 def fingerprint(dtype: np.dtype[Any]) -> int:

@@ -4,6 +4,7 @@ test(
     'transform_test',
     files(
       'cache_test.c',
+      'compare_test.c',
       'cpu_test.c',
       'describe_test.c',
       'fixture.c',
