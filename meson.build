@@ -38,6 +38,18 @@ if have_cuda
     cc.find_library('dl'),
     cc.find_library('rt'),
   ])
+  # Other GPUs get code that their driver assembles, and keeps, on first use.
+  cuda_compiler = generator(
+    nvcc,
+    output: '@BASENAME@.o',
+    depfile: '@BASENAME@.d',
+    arguments: [
+      '-O2', '-std=c++17', '-gencode=arch=compute_90,code=sm_90',
+      '-gencode=arch=compute_75,code=compute_75', '-Xcompiler=-fPIC',
+      '-I', meson.project_source_root() / 'daemon', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@',
+      '-o', '@OUTPUT@',
+    ] + (get_option('werror') ? ['-Werror=all-warnings'] : []),
+  )
 endif
 
 build_config = configuration_data()

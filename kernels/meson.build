@@ -1,13 +1,17 @@
 # Nothing listed here is compiled by the build: the daemon compiles it around each transform.
 embedded_names = [
+  'cpu/exports.h',
   'cpu/library.h',
   'cpu/loop.h',
   'cpu/prelude.h',
+  'device/call.cuh',
   'device/kernel.cuh',
   'device/launch.h',
+  'device/spread.cuh',
   'device/tile.cuh',
   'gpu/adapter.cuh',
   'gpu/bit_fields.cuh',
+  'gpu/group.cuh',
   'gpu/prelude.cuh',
   'libc/byte_order.h',
   'libc/functions.h',

@@ -109,6 +109,14 @@ size_t text_distance(const char *left, const char *right)
 	return cost[columns];
 }
 
+bool text_is_identifier(const char *text)
+{
+	const char *at = text;
+	while (isalnum((unsigned char)*at) || *at == '_')
+		at++;
+	return *at == '\0' && at > text && !isdigit((unsigned char)*text);
+}
+
 char *text_trim(char *text)
 {
 	while (isspace((unsigned char)*text))

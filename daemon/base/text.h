@@ -1,6 +1,7 @@
 /* Text for people: escaping, sizes and spelling suggestions. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,9 @@ struct short_text text_count(double count);
 
 /* How many edits turn one word into the other, letter case aside; for "did you mean". */
 size_t text_distance(const char *left, const char *right);
+
+/* Whether it could name something in C. */
+bool text_is_identifier(const char *text);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -19,6 +20,7 @@ static const struct {
 	[FIGURE_KERNEL] = {"kernel", "kernel", FIGURE_DEVICE_COPY},
 	[FIGURE_DEVICE_COPY] = {"device_copy", "device copy", NO_LIMIT},
 	[FIGURE_DOWNLOAD] = {"pcie_download", "PCIe download", NO_LIMIT},
+	[FIGURE_LINK] = {"pcie_both_ways", "PCIe, both ways at once", NO_LIMIT},
 	[FIGURE_ENGINE_PINNED] = {"engine_pinned", "engine, from pinned memory", FIGURE_UPLOAD},
 	[FIGURE_ENGINE] = {"engine", "engine, with staging copies", FIGURE_UPLOAD},
 	[FIGURE_CPU] = {"cpu", "CPU back end", NO_LIMIT},
@@ -55,7 +57,11 @@ static struct bottleneck find_bottleneck(const struct survey *survey)
 	if (!on_gpu)
 		return (struct bottleneck){
 			FIGURE_CPU, "the transform on the CPU: more cores or a GPU would help"};
-	if (rates[FIGURE_KERNEL] < MIN(rates[FIGURE_UPLOAD], rates[FIGURE_DOWNLOAD]))
+	if (rates[FIGURE_KERNEL] == 0 && CLEARLY * CLEARLY * engine < rates[FIGURE_LINK])
+		return (struct bottleneck){FIGURE_KERNEL,
+					   "the steps: see which takes the most time"};
+	if (rates[FIGURE_KERNEL] > 0 &&
+	    rates[FIGURE_KERNEL] < MIN(rates[FIGURE_UPLOAD], rates[FIGURE_DOWNLOAD]))
 		return (struct bottleneck){
 			FIGURE_KERNEL, "the kernel: the transform itself is what takes the time"};
 	if (rates[FIGURE_UPLOAD] < rates[FIGURE_DOWNLOAD])
@@ -82,6 +88,21 @@ static json_t *gain(double on_gpu, double on_cpu)
 			 on_gpu > CLEARLY * on_cpu);
 }
 
+static json_t *report_steps(const struct survey *survey)
+{
+	const struct plan *plan = &engine_transform(runner_engine(survey->runner))->plan;
+	json_t *steps = json_array();
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct group_stats *group = &survey->engine.groups[i];
+		json_array_append_new(steps,
+				      json_pack("{ss sI sI sf}", "step", plan->groups[i].name,
+						"records_in", (json_int_t)group->records_in,
+						"records_out", (json_int_t)group->records_out,
+						"seconds", clock_seconds(group->ns)));
+	}
+	return steps;
+}
+
 static json_t *make_report(const struct survey *survey)
 {
 	const double *rates = survey->rates;
@@ -105,6 +126,7 @@ static json_t *make_report(const struct survey *survey)
 		bottleneck.text, "difference", difference(survey), "gpu", "sockets",
 		gain(rates[FIGURE_END_TO_END], rates[FIGURE_END_TO_END_CPU]), "shared_memory",
 		gain(rates[FIGURE_ENGINE_PINNED], rates[FIGURE_CPU]));
+	json_object_set_new(report, "steps", report_steps(survey));
 	const struct latency *latency = &survey->latency;
 	if (latency->p50 > 0)
 		json_object_set_new(report, "latency_seconds",
@@ -118,6 +140,20 @@ static void print_gain(const char *path, double on_gpu, double on_cpu)
 	if (on_gpu > 0 && on_cpu > 0)
 		printf("%s the GPU %s: %.2fx the CPU back end.\n", path,
 		       on_gpu > CLEARLY * on_cpu ? "pays" : "does not pay", on_gpu / on_cpu);
+}
+
+static void print_steps(const struct survey *survey)
+{
+	const struct plan *plan = &engine_transform(runner_engine(survey->runner))->plan;
+	double records = (double)survey->engine.records;
+	printf("%-28s %10s %10s %10s\n", "For each input record", "In", "Out", "ns");
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct group_stats *group = &survey->engine.groups[i];
+		printf("%-28s %10.4g %10.4g %10.4g\n", plan->groups[i].name,
+		       (double)group->records_in / records, (double)group->records_out / records,
+		       (double)group->ns / records);
+	}
+	putchar('\n');
 }
 
 static void print_report(const struct survey *survey)
@@ -141,6 +177,8 @@ static void print_report(const struct survey *survey)
 		putchar('\n');
 	}
 	putchar('\n');
+	if (engine_transform(engine)->has_steps)
+		print_steps(survey);
 	if (survey->latency.p50 > 0)
 		printf("Round trip of %zu records: median %.0f us, p90 %.0f us, p99 %.0f us.\n",
 		       MIN(survey->message_records, SURVEY_LATENCY_RECORDS),

@@ -106,33 +106,37 @@ static int try_bounds(const struct cli *cli, const struct transform *transform,
 	return 0;
 }
 
-/* The caller frees job->out, which also holds job->keep. */
+/* The caller frees the results. */
 static int run_sample(struct runner *runner, const struct sample *sample, struct job *job,
 		      struct error *error)
 {
-	size_t size = sample->count * engine_transform(runner_engine(runner))->out_size;
-	uint8_t *out = memory_alloc(1, size + sample->count);
-	*job = (struct job){sample->records, out, out + size, .count = sample->count};
+	const struct transform *transform = engine_transform(runner_engine(runner));
+	*job = (struct job){.in = sample->records, .count = sample->count};
+	for (size_t tap = 0; tap < transform->plan.tap_count; tap++)
+		job->results[tap].data =
+			memory_alloc(transform_most_results(transform, tap, job->count),
+				     transform_tap(transform, tap)->size);
 	runner_submit(runner, job);
-	return runner_check(runner_wait(runner), error);
+	return runner_check(runner, runner_wait(runner), error);
 }
 
 static void print_difference(const struct transform *transform, const struct job *cpu,
 			     const struct job *gpu)
 {
-	if (cpu->kept != gpu->kept) {
+	if (cpu->results[0].count != gpu->results[0].count) {
 		printf("GPU vs CPU the filter keeps %zu of %zu records on the GPU and %zu on the "
 		       "CPU\n",
-		       gpu->kept, cpu->count, cpu->kept);
+		       gpu->results[0].count, cpu->count, cpu->results[0].count);
 		return;
 	}
-	struct difference difference =
-		layout_compare(transform->out_layout, cpu->out, gpu->out, cpu->kept);
+	struct difference difference = layout_compare(transform->out_layout, cpu->results[0].data,
+						      gpu->results[0].data, cpu->results[0].count);
 	if (difference.records == 0)
-		printf("GPU vs CPU the same bits in all %zu results\n", cpu->kept);
+		printf("GPU vs CPU the same bits in all %zu results\n", cpu->results[0].count);
 	else
 		printf("GPU vs CPU %zu of %zu results differ, by at most %.3g (a relative %.3g)\n",
-		       difference.records, cpu->kept, difference.absolute, difference.relative);
+		       difference.records, cpu->results[0].count, difference.absolute,
+		       difference.relative);
 }
 
 /* The CPU goes first: there, a record that crashes the transform does no harm. */
@@ -159,13 +163,15 @@ static int try_sample(const struct cli *cli, struct runner *chosen, const struct
 		rc = 0;
 	} else if (rc == 0) {
 		printf("sample     %zu records from %s give %zu results\n", cpu.count,
-		       input != NULL ? input : "a random generator", cpu.kept);
+		       input != NULL ? input : "a random generator", cpu.results[0].count);
 	}
 	if (rc == 0 && on_gpu && (rc = run_sample(chosen, sample, &gpu, error)) == 0)
 		print_difference(transform, &cpu, &gpu);
 	runner_destroy(reference);
-	free(cpu.out);
-	free(gpu.out);
+	for (size_t tap = 0; tap < PLAN_MAX_TAPS; tap++) {
+		free(cpu.results[tap].data);
+		free(gpu.results[tap].data);
+	}
 	return rc;
 }
 
@@ -174,7 +180,7 @@ static int try_records(const struct cli *cli, struct runner *runner, struct erro
 	const struct engine *engine = runner_engine(runner);
 	const struct transform *transform = engine_transform(engine);
 	if (!engine_stats(engine)->on_gpu && cli_option(cli, "input") == NULL &&
-	    MAX(transform->in_size, transform->out_size) > LARGEST_RANDOM_RECORD)
+	    transform->plan.record_bytes > LARGEST_RANDOM_RECORD)
 		return 0;
 	struct sample sample = {0};
 	int rc = sample_load(cli, transform, SAMPLE_BYTES, &sample, error);

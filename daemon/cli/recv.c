@@ -9,6 +9,7 @@
 #include "cli/file_options.h"
 #include "cli/peer.h"
 #include "compile/transform.h"
+#include "flow/output.h"
 #include "io/file/recorder.h"
 #include "io/zmq/senders.h"
 #include "layout/fingerprint.h"
@@ -136,9 +137,7 @@ static int open_receiver(struct receiver *receiver, const struct cli *cli, struc
 	if (rc == 0 && transform_load(&cli->settings.transform, &receiver->transform, error) != 0)
 		rc = -EINVAL;
 	if (rc == 0)
-		receiver->layout = receiver->output->from == SOURCE_INPUT
-					   ? receiver->transform->in_layout
-					   : receiver->transform->out_layout;
+		receiver->layout = output_layout(receiver->output, receiver->transform);
 	if (rc == 0 && receiver->output->socket.check_layout)
 		rc = check_daemon(receiver, cli, error);
 	if (rc == 0)

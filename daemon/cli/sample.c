@@ -38,7 +38,7 @@ static int read_records(const struct cli *cli, const char *path, const struct la
 int sample_load(const struct cli *cli, const struct transform *transform, size_t bytes,
 		struct sample *sample, struct error *error)
 {
-	sample->count = MAX(1, bytes / MAX(transform->in_size, transform->out_size));
+	sample->count = MAX(1, bytes / transform->plan.record_bytes);
 	sample->records = memory_alloc(sample->count, transform->in_size);
 	const char *path = cli_option(cli, "input");
 	if (path != NULL)

@@ -24,7 +24,7 @@ static int load_workload(struct survey *survey, const struct cli *cli, struct er
 	sample_finish(&sample);
 	if (rc != 0)
 		return rc;
-	uint64_t records = MAX(1, MESSAGE_BYTES / MAX(transform->in_size, transform->out_size));
+	uint64_t records = MAX(1, MESSAGE_BYTES / transform->plan.record_bytes);
 	rc = cli_option_count(cli, "records", 1, survey->workload.count, &records, error);
 	survey->message_records = records;
 	return rc;

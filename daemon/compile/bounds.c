@@ -35,8 +35,8 @@ static void run_record(void *argument)
 {
 	struct trial *trial = argument;
 	uint8_t keep;
-	trial->transform->run(trial->places[ROLE_IN], trial->places[ROLE_OUT], &keep, 1,
-			      trial->places[ROLE_PARAMS]);
+	trial->transform->steps[0].code->run(trial->places[ROLE_IN], trial->places[ROLE_OUT], &keep,
+					     1, trial->places[ROLE_PARAMS], 0);
 }
 
 static enum guard_result run_at(struct trial *trial, const void *record, bool at_end)
@@ -48,6 +48,8 @@ static enum guard_result run_at(struct trial *trial, const void *record, bool at
 	}
 	const struct transform *transform = trial->transform;
 	memcpy(trial->places[ROLE_IN], record, transform->in_size);
+	if (transform->mend_input != NULL)
+		transform->mend_input(trial->places[ROLE_IN], 1);
 	if (transform->params != NULL)
 		memcpy(trial->places[ROLE_PARAMS], transform->params, transform->params_size);
 	return guard_run(run_record, trial);
@@ -112,6 +114,8 @@ int bounds_try(const struct transform *transform, const void *records, size_t co
 	       struct bounds_verdict *verdict, struct error *error)
 {
 	*verdict = (struct bounds_verdict){0};
+	if (transform->has_steps)
+		return 0;
 	struct trial trial = {.transform = transform};
 	const size_t sizes[] = {transform->in_size, transform->out_size, transform->params_size};
 	int rc = 0;

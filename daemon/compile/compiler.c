@@ -32,7 +32,8 @@ static const char library_flags[] =
 	"-shared -fPIC -pipe -nostdlib -fvisibility=hidden -fgnu89-inline -fno-stack-protector";
 
 static const char probe_flags[] =
-	"-O0 -gdwarf-4 -fno-builtin -Werror=implicit-function-declaration -Werror=implicit-int "
+	"-O0 -gdwarf-4 -fno-eliminate-unused-debug-types -fno-builtin "
+	"-Werror=implicit-function-declaration -Werror=implicit-int "
 	"-Werror=int-conversion -Werror=incompatible-pointer-types -Werror=return-type";
 
 /* The second half keeps a faulty transform's fault: a crash stays a crash that the guard can

@@ -83,6 +83,24 @@ static int check_alignment(const char *role, size_t size, size_t align, struct e
 	return 0;
 }
 
+static int check_step(const struct step *step, struct error *error)
+{
+	int rc = check_alignment("in", step->in->size, step->code->in_align, error);
+	return rc != 0 ? rc : check_alignment("out", step->out->size, step->code->out_align, error);
+}
+
+/* A regrouped record starts wherever one of its parts does, and a history is read in place. */
+static int check_history(const struct plan *plan, const struct group *group, struct error *error)
+{
+	const struct step *step = group->steps[0];
+	if (step->history == 0 || plan->streams[group->source].size % step->code->in_align == 0)
+		return 0;
+	return error_set(error, EINVAL,
+			 "step %s has a history, so its In cannot be aligned further than the "
+			 "records that it is made of; drop the alignment",
+			 step->name);
+}
+
 struct defaults_call {
 	void (*defaults)(void *);
 	void *params;
@@ -129,13 +147,19 @@ static int connect_library(struct transform *transform, uint64_t timeout, struct
 	struct structpipe_library *library = dlsym(transform->library, "structpipe_library");
 	REQUIRE(library != NULL);
 	library->scratch = get_scratch;
-	transform->run = library->run;
-	transform->compact = library->compact;
+	transform->mend_input = library->mend_input;
 	transform->mend_params = library->mend_params;
 
-	int rc = check_alignment("in", transform->in_size, library->in_align, error);
-	if (rc == 0)
-		rc = check_alignment("out", transform->out_size, library->out_align, error);
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < transform->step_count; i++) {
+		struct step *step = &transform->steps[i];
+		step->code = library->steps[i];
+		if (step->code != NULL && (rc = check_step(step, error)) != 0 &&
+		    transform->has_steps)
+			error_prefix(error, "step %s", step->name);
+	}
+	for (size_t i = 0; rc == 0 && i < transform->plan.group_count; i++)
+		rc = check_history(&transform->plan, &transform->plan.groups[i], error);
 	if (rc == 0)
 		rc = check_alignment("params", transform->params_size, library->params_align,
 				     error);
@@ -150,8 +174,20 @@ int cpu_load(struct transform *transform, const struct compiler *compiler, struc
 {
 	struct writer writer;
 	FILE *out = writer_open(&writer);
-	glue_write(transform, out);
-	fputs("#include \"cpu/loop.h\"\n", out);
+	glue_write(transform, GLUE_CPU, out);
+	fputs("#include \"cpu/library.h\"\n", out);
+	for (size_t i = 0; i < transform->step_count; i++) {
+		const struct step *step = &transform->steps[i];
+		if (step->function != NULL)
+			glue_include(transform, step, step->form, "cpu/loop.h", out);
+	}
+	fprintf(out, "static const struct structpipe_step *const structpipe_steps[%zu] = {",
+		transform->step_count);
+	for (size_t i = 0; i < transform->step_count; i++) {
+		if (transform->steps[i].function != NULL)
+			fprintf(out, "[%zu] = &structpipe_step_%zu,", i, i);
+	}
+	fputs("};\n#include \"cpu/exports.h\"\n", out);
 	char *ending = writer_close(&writer);
 
 	struct blob code = {0};

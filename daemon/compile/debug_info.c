@@ -108,6 +108,26 @@ static layout_number signed_number(Dwarf_Die *entry, unsigned name)
 	return number(entry, name);
 }
 
+static bool find_enumerator(Dwarf_Die *scope, const char *name, layout_number *value)
+{
+	Dwarf_Die child;
+	for (int rc = dwarf_child(scope, &child); rc == 0; rc = dwarf_siblingof(&child, &child)) {
+		if (dwarf_tag(&child) == DW_TAG_enumerator &&
+		    strcmp(dwarf_diename(&child), name) == 0) {
+			*value = signed_number(&child, DW_AT_const_value);
+			return true;
+		}
+		if (dwarf_tag(&child) != DW_TAG_subprogram && find_enumerator(&child, name, value))
+			return true;
+	}
+	return false;
+}
+
+bool debug_info_find_enumerator(struct debug_info *info, const char *name, layout_number *value)
+{
+	return find_enumerator(&info->unit, name, value);
+}
+
 struct reader {
 	struct error *error;
 	size_t nodes;

@@ -19,6 +19,9 @@ void debug_info_close(struct debug_info *info);
 /* Finds a variable at file scope. */
 bool debug_info_find(struct debug_info *info, const char *name, Dwarf_Die *variable);
 
+/* The same for an enumerator, which a struct may hold. */
+bool debug_info_find_enumerator(struct debug_info *info, const char *name, layout_number *value);
+
 /* The type that an entry has, points to or returns; false for void. The two may be the same. */
 bool debug_info_type(Dwarf_Die *entry, Dwarf_Die *type);
 

@@ -16,7 +16,7 @@
 struct search {
 	struct token *names; /* Of the file's bit-fields. */
 	size_t name_count;
-	const char *role;
+	const char *type;
 	size_t count;              /* Of suspects so far. */
 	FILE *out;                 /* While the constants are written, */
 	const struct blob *result; /* and while they are read. */
@@ -38,9 +38,9 @@ static void write_constant(void *context, struct layout_field *field, size_t off
 	if (!is_suspect(search, field))
 		return;
 	fprintf(search->out,
-		"__attribute__((used)) const struct { char label[%d]; structpipe_%s v; } "
+		"__attribute__((used)) const struct { char label[%d]; %s v; } "
 		"structpipe_full_%zu = {\"" LABEL "\", .v%s = -1};\n",
-		LABEL_SIZE, search->role, search->count, search->count, path);
+		LABEL_SIZE, search->type, search->count, search->count, path);
 	search->count++;
 }
 
@@ -66,13 +66,11 @@ static void read_constant(void *context, struct layout_field *field, size_t offs
 static void visit_layouts(struct transform *transform, layout_visit_fn *visit,
 			  struct search *search)
 {
-	struct layout *layouts[] = {transform->in_layout, transform->out_layout,
-				    transform->params_layout};
-	static const char *const roles[] = {"in", "out", "params"};
+	struct glue_type types[GLUE_MAX_TYPES];
 	search->count = 0;
-	for (size_t i = 0; i < ARRAY_LENGTH(layouts) && layouts[i] != NULL; i++) {
-		search->role = roles[i];
-		layout_each_member(layouts[i], visit, search);
+	for (size_t i = 0, count = glue_list_types(transform, GLUE_CPU, types); i < count; i++) {
+		search->type = types[i].name;
+		layout_each_member(types[i].layout, visit, search);
 	}
 }
 
@@ -99,7 +97,7 @@ int full_width_locate(struct transform *transform, const struct compiler *compil
 	struct blob library = {0};
 	struct search search = {.out = writer_open(&writer), .result = &library};
 	list_names(&search, tokens);
-	glue_write(transform, search.out);
+	glue_write_types(transform, GLUE_CPU, search.out);
 	visit_layouts(transform, write_constant, &search);
 	char *constants = writer_close(&writer);
 

@@ -106,46 +106,145 @@ static void write_bools(const char *role, const struct layout *layout, FILE *out
 	fputs("return offset;\n}\n", out);
 }
 
-static void write_call(const struct transform *transform, FILE *out)
+bool glue_has_step(const struct step *step, enum glue_target target)
 {
-	const char *params = transform->params_layout != NULL ? ", params" : "";
-	if (transform->form == TRANSFORM_ELEMENT) {
-		write_typedef(layout_innermost(transform->out_layout->fields[0].type),
-			      "structpipe_element", out);
-		fprintf(out,
-			"static inline structpipe_element structpipe_at(const structpipe_in *in, "
-			"uint32_t i, const structpipe_params *params)\n"
-			"{\nreturn element(in, i%s);\n}\n",
-			params);
-		return;
-	}
-	fprintf(out,
-		"static inline _Bool structpipe_apply(const structpipe_in *in, structpipe_out "
-		"*out, "
-		"const structpipe_params *params)\n"
-		"{\n_Bool kept = %s transform(in, out%s);\n",
-		transform->form == TRANSFORM_FILTER ? "" : "1;", params);
-	write_clear_padding(transform->out_layout, "(char *)out", 0, out);
-	fputs("return kept;\n}\n", out);
+	return step->function != NULL && (target == GLUE_CPU || !step->on_cpu);
 }
 
-void glue_write(const struct transform *transform, FILE *out)
+size_t glue_list_types(const struct transform *transform, enum glue_target target,
+		       struct glue_type types[GLUE_MAX_TYPES])
+{
+	size_t count = 0;
+	for (size_t i = 0; i < 2 * transform->step_count; i++) {
+		const struct step *step = &transform->steps[i / 2];
+		const char *role = i % 2 == 0 ? "in" : "out";
+		if (!glue_has_step(step, target))
+			continue;
+		struct glue_type *type = &types[count++];
+		type->layout = i % 2 == 0 ? step->in : step->out;
+		snprintf(type->name, sizeof(type->name), "structpipe_%s_%u", role, (unsigned)i / 2);
+		snprintf(type->label, sizeof(type->label), "%s%s%s",
+			 transform->has_steps ? step->name : "", transform->has_steps ? "'s " : "",
+			 role);
+	}
+	if (transform->params_layout != NULL)
+		types[count++] =
+			(struct glue_type){transform->params_layout, "structpipe_params", "params"};
+	return count;
+}
+
+void glue_write_types(const struct transform *transform, enum glue_target target, FILE *out)
 {
 	/* A #pragma that the file left in force must not reach our own structs. */
 	fputs("\n# 1 \"" GLUE_FILE "\"\n#pragma pack()\n#pragma scalar_storage_order default\n",
 	      out);
-	fprintf(out, "#define STRUCTPIPE_FORM_RECORD %d\n", TRANSFORM_RECORD);
-	fprintf(out, "#define STRUCTPIPE_FORM_FILTER %d\n", TRANSFORM_FILTER);
-	fprintf(out, "#define STRUCTPIPE_FORM_ELEMENT %d\n", TRANSFORM_ELEMENT);
-	fprintf(out, "#define STRUCTPIPE_FORM %d\n", transform->form);
-	fprintf(out, "#define STRUCTPIPE_HAS_DEFAULTS %d\n", transform->has_defaults);
-	write_typedef(transform->in_layout, "structpipe_in", out);
-	write_typedef(transform->out_layout, "structpipe_out", out);
-	if (transform->params_layout != NULL)
-		write_typedef(transform->params_layout, "structpipe_params", out);
-	else
+	struct glue_type types[GLUE_MAX_TYPES];
+	for (size_t i = 0, count = glue_list_types(transform, target, types); i < count; i++)
+		write_typedef(types[i].layout, types[i].name, out);
+	if (transform->params_layout == NULL)
 		fputs("typedef char structpipe_params;\n", out);
-	write_bools("in", transform->in_layout, out);
+}
+
+/* The names of the arguments cannot hide a function of the user's. */
+static void write_head(const char *name, size_t first, size_t last, FILE *out)
+{
+	fprintf(out,
+		"static inline _Bool structpipe_%s_%zu(const structpipe_in_%zu *structpipe_in, "
+		"uint32_t structpipe_i, structpipe_out_%zu *structpipe_out, "
+		"const structpipe_params *structpipe_p, uint64_t structpipe_n)\n{\n",
+		name, first, first, last);
+}
+
+static void write_call(const struct step *step, size_t index, FILE *out)
+{
+	const char *params = step->takes_params ? ", structpipe_p" : "";
+	if (step->form == STEP_ELEMENT) {
+		char *name = memory_printf("structpipe_element_%zu", index);
+		write_typedef(layout_innermost(step->out->fields[0].type), name, out);
+		fprintf(out,
+			"static inline %s structpipe_at_%zu(const structpipe_in_%zu "
+			"*structpipe_in, "
+			"uint32_t structpipe_i, const structpipe_params *structpipe_p)\n"
+			"{\nreturn %s(structpipe_in, structpipe_i%s);\n}\n",
+			name, index, index, step->function, params);
+		free(name);
+		return;
+	}
+	write_head("apply", index, index, out);
+	fprintf(out, "_Bool structpipe_kept = %s %s(structpipe_in%s, structpipe_out%s%s);\n",
+		step->form == STEP_FILTER ? "" : "1;", step->function,
+		step->takes_index ? ", structpipe_i" : "", params,
+		step->takes_position ? ", structpipe_n" : "");
+	write_clear_padding(step->out, "(char *)structpipe_out", 0, out);
+	fputs("return structpipe_kept;\n}\n", out);
+}
+
+void glue_write(const struct transform *transform, enum glue_target target, FILE *out)
+{
+	glue_write_types(transform, target, out);
+	fprintf(out, "#define STRUCTPIPE_FORM_FILTER %d\n", STEP_FILTER);
+	fprintf(out, "#define STRUCTPIPE_FORM_ELEMENT %d\n", STEP_ELEMENT);
+	fprintf(out, "#define STRUCTPIPE_HAS_DEFAULTS %d\n", transform->has_defaults);
+	fprintf(out, "#define STRUCTPIPE_INPUT_SIZE %zuUL\n", transform->in_size);
+	write_bools("input", transform->in_layout, out);
 	write_bools("params", transform->params_layout, out);
-	write_call(transform, out);
+	for (size_t i = 0; i < transform->step_count; i++) {
+		if (glue_has_step(&transform->steps[i], target))
+			write_call(&transform->steps[i], i, out);
+	}
+}
+
+/* Two steps may have different names for one layout, so a result changes its type by a copy, which
+ * the optimiser removes. */
+static void write_hand_over(size_t from, size_t to, const char *in, FILE *out)
+{
+	fprintf(out,
+		"structpipe_out_%1$zu structpipe_result_%1$zu;\n"
+		"__builtin_memset(&structpipe_result_%1$zu, 0, sizeof(structpipe_out_%1$zu));\n"
+		"if (!structpipe_apply_%1$zu((const structpipe_in_%1$zu *)%3$s, structpipe_i, "
+		"&structpipe_result_%1$zu, structpipe_p, structpipe_n))\nreturn 0;\n"
+		"_Alignas(structpipe_in_%2$zu) char "
+		"structpipe_record_%2$zu[sizeof(structpipe_in_%2$zu)];\n"
+		"__builtin_memcpy(structpipe_record_%2$zu, &structpipe_result_%1$zu, "
+		"sizeof(structpipe_in_%2$zu));\n",
+		from, to, in);
+}
+
+void glue_write_group(const struct transform *transform, const struct group *group, FILE *out)
+{
+	const struct step *head = group->steps[0];
+	size_t first = (size_t)(head - transform->steps);
+	size_t last = (size_t)(group->steps[group->step_count - 1] - transform->steps);
+	fprintf(out, "typedef structpipe_out_%zu structpipe_last_%zu;\n", last, first);
+	if (head->form == STEP_ELEMENT)
+		return;
+	write_head("apply_group", first, last, out);
+	char in[48] = "structpipe_in";
+	for (size_t i = 1; i < group->step_count; i++) {
+		size_t next = (size_t)(group->steps[i] - transform->steps);
+		write_hand_over((size_t)(group->steps[i - 1] - transform->steps), next, in, out);
+		if (i == 1)
+			fprintf(out,
+				"structpipe_n = structpipe_n / %zu * %zu + structpipe_i;\n"
+				"structpipe_i = 0;\n",
+				head->stride, head->each);
+		snprintf(in, sizeof(in), "structpipe_record_%zu", next);
+	}
+	fprintf(out,
+		"return structpipe_apply_%zu((const structpipe_in_%zu *)%s, structpipe_i, "
+		"structpipe_out, structpipe_p, structpipe_n);\n}\n",
+		last, last, in);
+}
+
+void glue_include(const struct transform *transform, const struct step *step, enum step_form form,
+		  const char *header, FILE *out)
+{
+	fprintf(out,
+		"#define STRUCTPIPE_OF(name) structpipe_##name##_%td\n#define STRUCTPIPE_FORM %d\n"
+		"#define STRUCTPIPE_EACH %zuU\n#define STRUCTPIPE_HISTORY %zuU\n"
+		"#define STRUCTPIPE_STRIDE %zuU\n#include \"%s\"\n",
+		step - transform->steps, form, step->each, step->history, step->stride, header);
+	static const char *const macros[] = {"OF", "FORM", "EACH", "HISTORY", "STRIDE"};
+	for (size_t i = 0; i < ARRAY_LENGTH(macros); i++)
+		fprintf(out, "#undef STRUCTPIPE_%s\n", macros[i]);
 }

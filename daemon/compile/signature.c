@@ -6,12 +6,15 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "base/writer.h"
 #include "compile/debug_info.h"
 #include "compile/full_width.h"
 #include "compile/purity.h"
+#include "compile/steps.h"
 #include "compile/tokens.h"
 
-#define MAX_PARAMETERS 3
+#define MAX_PARAMETERS 5
 
 #define FORMS                                                                                      \
 	"\n    void transform(const In *in, Out *out, const Params *p)"                            \
@@ -19,10 +22,9 @@
 	"\n    T element(const In *in, uint32_t i, const Params *p)"                               \
 	"\nwhere the Params argument is optional"
 
-/* The names in the definitions; NULL for those that the file lacks. */
-struct definitions {
-	const struct token *transform, *element, *defaults;
-};
+#define STEP_FORM                                                                                  \
+	"\n    void NAME(const In *in, uint32_t i, Out *out, const Params *p, uint64_t n)"         \
+	"\nwhere i, p and n are optional, and a filter returns bool"
 
 struct function {
 	const struct token *name;
@@ -135,17 +137,29 @@ static bool returns_void(struct function *function, Dwarf_Die *result)
 	return !debug_info_type(&function->type, result) || !debug_info_resolve(result, &resolved);
 }
 
-static int read_record_form(struct transform *transform, struct function *entry,
+static bool is_integer(struct function *function, size_t index, int least_size)
+{
+	return index < function->parameter_count &&
+	       is_base_type(&function->parameters[index], least_size, false);
+}
+
+/* Moves *next past the parameters that it reads. */
+static int read_record_form(struct step *step, struct function *entry, bool is_listed, size_t *next,
 			    struct error *error)
 {
 	Dwarf_Die result;
 	if (returns_void(entry, &result))
-		transform->form = TRANSFORM_RECORD;
+		step->form = STEP_RECORD;
 	else if (is_base_type(&result, 1, true))
-		transform->form = TRANSFORM_FILTER;
+		step->form = STEP_FILTER;
 	else
-		return refuse(entry, error, "transform must return void, or bool for a filter");
-	return read_pointer(entry, 1, "out", false, &transform->out_layout, error);
+		return refuse(entry, error, "%s must return void, or bool for a filter",
+			      step->function);
+	step->takes_index = is_listed && entry->parameter_count > 2 && is_integer(entry, 1, 1);
+	if (step->takes_index && !is_integer(entry, (*next)++, sizeof(uint32_t)))
+		return refuse(entry, error, "parameter 2 of %s is an index: write uint32_t i",
+			      step->function);
+	return read_pointer(entry, (*next)++, "out", false, &step->out, error);
 }
 
 static int check_output(const struct function *entry, const struct layout *output,
@@ -173,10 +187,10 @@ static int check_output(const struct function *entry, const struct layout *outpu
 	return 0;
 }
 
-static int read_element_form(struct transform *transform, struct debug_info *info,
-			     struct function *entry, struct error *error)
+static int read_element_form(struct step *step, struct debug_info *info, struct function *entry,
+			     struct error *error)
 {
-	transform->form = TRANSFORM_ELEMENT;
+	step->form = STEP_ELEMENT;
 	Dwarf_Die result;
 	if (returns_void(entry, &result))
 		return refuse(entry, error, "element must return the element's value");
@@ -191,18 +205,24 @@ static int read_element_form(struct transform *transform, struct debug_info *inf
 			"struct output { float value[ROWS][COLS]; };");
 
 	struct layout *returned = NULL;
-	int rc = debug_info_layout(&output, "output", &transform->out_layout, error);
+	int rc = debug_info_layout(&output, "output", &step->out, error);
 	if (rc == 0)
 		rc = debug_info_layout(&result, "the result of element", &returned, error);
 	if (rc == 0)
-		rc = check_output(entry, transform->out_layout, returned, error);
+		rc = check_output(entry, step->out, returned, error);
 	layout_destroy(returned);
 	return rc;
 }
 
-static int check_defaults(const struct layout *params, struct function *defaults,
+static int check_defaults(struct transform *transform, struct function *defaults,
 			  struct error *error)
 {
+	/* The steps that take Params may not be listed yet. */
+	if (transform->params_layout == NULL && transform->has_steps &&
+	    defaults->parameter_count == 1 &&
+	    read_pointer(defaults, 0, "params", false, &transform->params_layout, error) != 0)
+		return -EINVAL;
+	const struct layout *params = transform->params_layout;
 	if (params == NULL)
 		return refuse(defaults, error,
 			      "defaults has nothing to fill: give the transform a third parameter, "
@@ -219,36 +239,114 @@ static int check_defaults(const struct layout *params, struct function *defaults
 	return 0;
 }
 
-static int read_functions(struct transform *transform, struct debug_info *info,
-			  const struct definitions *defined, struct error *error)
+static int read_params(struct transform *transform, struct step *step, struct function *entry,
+		       size_t index, struct error *error)
 {
-	if (defined->transform == NULL && defined->element == NULL)
-		return error_set(error, EINVAL, "%s has no entry point; define one of" FORMS,
+	struct layout *params = NULL;
+	int rc = read_pointer(entry, index, "params", true, &params, error);
+	step->takes_params = true;
+	if (transform->params_layout == NULL) {
+		transform->params_layout = params;
+		return rc;
+	}
+	const char *shared = transform->params_layout->name;
+	bool same_name =
+		shared == NULL || params->name == NULL || strcmp(shared, params->name) == 0;
+	if (rc == 0 &&
+	    (!same_name || layout_check_same(transform->params_layout, params, "", error) != 0))
+		rc = refuse(entry, error, "all steps share one Params: let %s take const %s *p",
+			    step->function, shared != NULL ? shared : "Params");
+	layout_destroy(params);
+	return rc;
+}
+
+static int read_step(struct transform *transform, size_t index, struct debug_info *info,
+		     const struct token *name, struct error *error)
+{
+	struct step *step = &transform->steps[index];
+	char probe[48];
+	snprintf(probe, sizeof(probe), "structpipe_probe_%zu", index);
+	struct function entry = read_function(info, probe, name);
+	free(step->place);
+	step->place = memory_printf("%.*s:%u", name->file_length, name->file, name->line);
+	bool is_element = token_is(name, "element");
+	bool is_listed = transform->has_steps && !is_element;
+	const char *forms =
+		is_listed ? "a step must be" STEP_FORM : "the entry point must be one of" FORMS;
+	if (entry.parameter_count < 2 || (!is_listed && entry.parameter_count > 3))
+		return refuse(&entry, error, "%s", forms);
+
+	size_t next = 1 + is_element;
+	int rc = read_pointer(&entry, 0, "in", true, &step->in, error);
+	if (rc == 0)
+		rc = is_element ? read_element_form(step, info, &entry, error)
+				: read_record_form(step, &entry, is_listed, &next, error);
+	size_t end = entry.parameter_count;
+	step->takes_position = is_listed && next < end && is_integer(&entry, end - 1, 1);
+	if (rc == 0 && step->takes_position && !is_integer(&entry, --end, sizeof(uint64_t)))
+		rc = refuse(&entry, error,
+			    "the last parameter of %s is a position, which outgrows 32 bits: write "
+			    "uint64_t n",
+			    step->function);
+	if (rc == 0 && next < end)
+		rc = read_params(transform, step, &entry, next++, error);
+	return rc == 0 && next < end ? refuse(&entry, error, "%s", forms) : rc;
+}
+
+static int explain_absence(const struct transform *transform, const struct step *step,
+			   const struct token *tokens, struct error *error)
+{
+	if (!transform->has_steps)
+		return error_set(error, EINVAL,
+				 "%s has no entry point; define one of" FORMS
+				 ", or list its functions in transform.steps",
 				 transform->name);
-	if (defined->transform != NULL && defined->element != NULL)
+	for (const struct token *at = tokens; at->kind != TOKEN_END;) {
+		struct declaration declaration = tokens_read_declaration(at);
+		const struct token *name = declaration.function;
+		struct short_text other = text_escape(name != NULL ? name->text : "",
+						      name != NULL ? (size_t)name->length : 0);
+		if (name != NULL && text_distance(other.text, step->function) <= 2)
+			return error_set(error, EINVAL,
+					 "%s: step %s: %s defines no function %s; did you mean %s?",
+					 step->place, step->name, transform->name, step->function,
+					 other.text);
+		at = declaration.end;
+	}
+	return error_set(error, EINVAL,
+			 "%s: step %s: %s defines no function %s; define it, or give [step.%s] a "
+			 "function or an fft",
+			 step->place, step->name, transform->name,
+			 text_escape(step->function, strlen(step->function)).text, step->name);
+}
+
+static int read_functions(struct transform *transform, struct debug_info *info,
+			  const struct token *tokens, struct error *error)
+{
+	const struct token *element = tokens_find_function(tokens, "element");
+	if (!transform->has_steps && element != NULL &&
+	    tokens_find_function(tokens, "transform") != NULL)
 		return token_blame(
-			defined->element,
+			element,
 			error_set(error, EINVAL,
 				  "transform and element are both entry points, and a file has "
 				  "one; rename the other"),
 			error);
-
-	struct function entry =
-		read_function(info, "structpipe_probe_entry",
-			      defined->element != NULL ? defined->element : defined->transform);
-	if (entry.parameter_count < 2)
-		return refuse(&entry, error, "the entry point must be one of" FORMS);
-	int rc = read_pointer(&entry, 0, "in", true, &transform->in_layout, error);
-	if (rc == 0)
-		rc = defined->element != NULL ? read_element_form(transform, info, &entry, error)
-					      : read_record_form(transform, &entry, error);
-	if (rc == 0 && entry.parameter_count == 3)
-		rc = read_pointer(&entry, 2, "params", true, &transform->params_layout, error);
-	if (rc < 0 || defined->defaults == NULL)
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < transform->step_count; i++) {
+		const struct step *step = &transform->steps[i];
+		if (step->function == NULL)
+			continue;
+		const struct token *name = tokens_find_function(tokens, step->function);
+		rc = name != NULL ? read_step(transform, i, info, name, error)
+				  : explain_absence(transform, step, tokens, error);
+	}
+	const struct token *name = tokens_find_function(tokens, "defaults");
+	transform->has_defaults = name != NULL;
+	if (rc < 0 || name == NULL)
 		return rc;
-	struct function defaults =
-		read_function(info, "structpipe_probe_defaults", defined->defaults);
-	return check_defaults(transform->params_layout, &defaults, error);
+	struct function defaults = read_function(info, "structpipe_probe_defaults", name);
+	return check_defaults(transform, &defaults, error);
 }
 
 /* An array whose length is one more than the compiler's enum dialect. */
@@ -273,20 +371,23 @@ static int read_dialect(struct transform *transform, struct debug_info *info, st
 
 /* Variables whose types the compiler must describe, and which keep static functions alive. They
  * have no line marker, so that an unclosed brace is still reported in the user's file. */
-static char *write_probes(const struct definitions *defined)
+static char *write_probes(const struct transform *transform, const struct token *tokens)
 {
-#define PROBE(role, function)                                                                      \
-	"__typeof__(" function ") *const structpipe_probe_" role " = " function ";"
-	const char *entry = "";
-	if (defined->element != NULL)
-		entry = PROBE("entry",
-			      "element") "struct output *const structpipe_probe_output = 0;";
-	else if (defined->transform != NULL)
-		entry = PROBE("entry", "transform");
-	return memory_printf("%s%s" DIALECT_PROBE "\n", entry,
-			     defined->defaults != NULL ? PROBE("defaults", "defaults") : "",
-			     DIALECT_WIDE_BIT_FIELDS_WRAP, DIALECT_POSTFIX_PROMOTES,
-			     DIALECT_ENUMERATORS_SHARE_A_TYPE);
+#define PROBE(role) "__typeof__(%s) *const structpipe_probe_" role " = %s;"
+	struct writer writer;
+	FILE *out = writer_open(&writer);
+	for (size_t i = 0; i < transform->step_count; i++) {
+		const char *function = transform->steps[i].function;
+		if (function != NULL && tokens_find_function(tokens, function) != NULL)
+			fprintf(out, PROBE("%zu"), function, i, function);
+	}
+	if (tokens_find_function(tokens, "element") != NULL)
+		fputs("struct output *const structpipe_probe_output = 0;", out);
+	if (tokens_find_function(tokens, "defaults") != NULL)
+		fprintf(out, PROBE("defaults"), "defaults", "defaults");
+	fprintf(out, STEPS_PROBE DIALECT_PROBE "\n", DIALECT_WIDE_BIT_FIELDS_WRAP,
+		DIALECT_POSTFIX_PROMOTES, DIALECT_ENUMERATORS_SHARE_A_TYPE);
+	return writer_close(&writer);
 #undef PROBE
 }
 
@@ -310,12 +411,9 @@ int signature_read(struct transform *transform, const struct compiler *compiler,
 		   struct error *error)
 {
 	struct token *tokens = tokens_split(transform->source);
-	struct definitions defined = {
-		.transform = tokens_find_function(tokens, "transform"),
-		.element = tokens_find_function(tokens, "element"),
-		.defaults = tokens_find_function(tokens, "defaults"),
-	};
-	char *probes = write_probes(&defined);
+	steps_create(transform, compiler->settings,
+		     tokens_find_function(tokens, "element") != NULL ? "element" : "transform");
+	char *probes = write_probes(transform, tokens);
 	struct blob library = {0};
 	struct debug_info info;
 	int rc = compiler_build(compiler, COMPILER_PROBE, transform->source, probes, &library,
@@ -323,7 +421,9 @@ int signature_read(struct transform *transform, const struct compiler *compiler,
 	if (rc == 0)
 		rc = debug_info_open(&info, &library, error);
 	if (rc == 0) {
-		rc = read_functions(transform, &info, &defined, error);
+		rc = read_functions(transform, &info, tokens, error);
+		if (rc == 0)
+			rc = steps_complete(transform, compiler->settings, &info, error);
 		if (rc == 0)
 			rc = purity_check(&info, tokens, error);
 		if (rc == 0)
@@ -333,13 +433,9 @@ int signature_read(struct transform *transform, const struct compiler *compiler,
 	if (rc == 0)
 		rc = full_width_locate(transform, compiler, tokens, error);
 	if (rc == 0) {
-		transform->in_size = transform->in_layout->size;
-		transform->out_size = transform->out_layout->size;
 		if (transform->params_layout != NULL)
 			transform->params_size = transform->params_layout->size;
-		transform->in_bools = layout_count_bools(transform->in_layout);
 		transform->is_exact = transform->math == MATH_EXACT && !calls_approximation(tokens);
-		transform->has_defaults = defined.defaults != NULL;
 	}
 	free(library.data);
 	free(probes);

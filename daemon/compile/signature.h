@@ -1,10 +1,11 @@
-/* Finds a transform's entry point, and learns its form and layouts from the compiler. */
+/* Finds the functions of a transform's steps, and learns their forms and layouts from the compiler.
+ */
 #pragma once
 
 #include "compile/compiler.h"
 #include "compile/transform.h"
 
-/* Reads transform->source, and fills in the form, the layouts, their sizes and has_defaults. After
+/* Reads transform->source, and fills in the steps, the layout of Params and has_defaults. After
  * a failure transform_destroy frees whatever was filled in. */
 int signature_read(struct transform *transform, const struct compiler *compiler,
 		   struct error *error);

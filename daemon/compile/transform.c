@@ -10,6 +10,7 @@
 #include "compile/compiler.h"
 #include "compile/cpu.h"
 #include "compile/signature.h"
+#include "compile/steps.h"
 #include "layout/layout.h"
 #include "layout/params.h"
 
@@ -21,6 +22,7 @@ const char *transform_form_name(enum transform_form form)
 		[TRANSFORM_RECORD] = "record",
 		[TRANSFORM_FILTER] = "filter",
 		[TRANSFORM_ELEMENT] = "element",
+		[TRANSFORM_STEPS] = "steps",
 	};
 	return names[form];
 }
@@ -49,6 +51,32 @@ static void explain_encoding(const char *path, struct error *error)
 	free(file.data);
 }
 
+static enum transform_form form_of(const struct transform *transform)
+{
+	if (!transform->has_steps && transform->steps[0].form == STEP_ELEMENT)
+		return TRANSFORM_ELEMENT;
+	if (transform_tap(transform, 0)->ratio == 1)
+		return TRANSFORM_RECORD;
+	bool at_most_one =
+		transform->plan.remembering == NULL && transform_most_results(transform, 0, 1) == 1;
+	return at_most_one ? TRANSFORM_FILTER : TRANSFORM_STEPS;
+}
+
+static int make_plan(struct transform *transform, const struct transform_settings *settings,
+		     struct error *error)
+{
+	int rc = plan_init(&transform->plan, transform->steps, transform->step_count, settings,
+			   error);
+	if (rc != 0)
+		return rc;
+	transform->in_layout = transform->plan.streams[PLAN_INPUT].layout;
+	transform->out_layout = transform_tap(transform, 0)->layout;
+	transform->in_size = transform->in_layout->size;
+	transform->out_size = transform->out_layout->size;
+	transform->form = form_of(transform);
+	return 0;
+}
+
 static int build(struct transform *transform, const struct transform_settings *settings,
 		 struct error *error)
 {
@@ -59,6 +87,8 @@ static int build(struct transform *transform, const struct transform_settings *s
 	rc = compiler_preprocess(&compiler, &transform->source, error);
 	if (rc == 0)
 		rc = signature_read(transform, &compiler, error);
+	if (rc == 0)
+		rc = make_plan(transform, settings, error);
 	if (rc == 0)
 		rc = cpu_load(transform, &compiler, error);
 	compiler_close(&compiler);
@@ -97,8 +127,8 @@ void transform_destroy(struct transform *transform)
 		return;
 	if (transform->library != NULL)
 		dlclose(transform->library);
-	layout_destroy(transform->in_layout);
-	layout_destroy(transform->out_layout);
+	plan_finish(&transform->plan);
+	steps_destroy(transform);
 	layout_destroy(transform->params_layout);
 	free(transform->params);
 	free(transform->cache_folder);
@@ -107,25 +137,53 @@ void transform_destroy(struct transform *transform)
 	free(transform);
 }
 
-int transform_check_compatible(const struct transform *running, const struct transform *fresh,
-			       struct error *error)
+static int check_same_layouts(const struct layout *running, const struct layout *fresh,
+			      const char *role, struct error *error)
 {
-	if (running->form != fresh->form)
-		return error_set(
-			error, EINVAL, "the transform changed from the %s form to the %s form",
-			transform_form_name(running->form), transform_form_name(fresh->form));
-	if ((running->params_layout == NULL) != (fresh->params_layout == NULL))
-		return error_set(error, EINVAL, "the transform %s its Params argument",
-				 fresh->params_layout == NULL ? "lost" : "gained");
-	int rc = layout_check_same(running->in_layout, fresh->in_layout, "in", error);
-	if (rc == 0)
-		rc = layout_check_same(running->out_layout, fresh->out_layout, "out", error);
-	if (rc == 0 && running->params_layout != NULL)
-		rc = layout_check_same(running->params_layout, fresh->params_layout, "params",
-				       error);
+	int rc = layout_check_same(running, fresh, role, error);
 	if (rc < 0)
 		error_prefix(error, "the layouts differ");
 	return rc;
+}
+
+static int check_same_step(const struct step *running, const struct step *fresh,
+			   struct error *error)
+{
+	if (running->form != fresh->form)
+		return error_set(error, EINVAL,
+				 "the transform changed from the %s form to the %s form",
+				 step_form_name(running->form), step_form_name(fresh->form));
+	const char *changed =
+		running->each != fresh->each         ? "each"
+		: running->history != fresh->history ? "history"
+		: running->stride != fresh->stride   ? "stride"
+		: running->fft.rows != fresh->fft.rows || running->fft.columns != fresh->fft.columns
+			? "fft"
+		: running->takes_position != fresh->takes_position ? "the argument n"
+								   : NULL;
+	if (changed != NULL)
+		return error_set(error, EINVAL, "%s has changed, which takes a restart", changed);
+	int rc = check_same_layouts(running->in, fresh->in, "in", error);
+	return rc != 0 ? rc : check_same_layouts(running->out, fresh->out, "out", error);
+}
+
+int transform_check_compatible(const struct transform *running, const struct transform *fresh,
+			       struct error *error)
+{
+	REQUIRE(running->step_count == fresh->step_count);
+	for (size_t i = 0; i < running->step_count; i++) {
+		int rc = check_same_step(&running->steps[i], &fresh->steps[i], error);
+		if (rc != 0 && running->has_steps)
+			error_prefix(error, "step %s", running->steps[i].name);
+		if (rc != 0)
+			return rc;
+	}
+	if ((running->params_layout == NULL) != (fresh->params_layout == NULL))
+		return error_set(error, EINVAL, "the transform %s its Params argument",
+				 fresh->params_layout == NULL ? "lost" : "gained");
+	if (running->params_layout == NULL)
+		return 0;
+	return check_same_layouts(running->params_layout, fresh->params_layout, "params", error);
 }
 
 /* The field that has bytes on both sides of offset, or NULL. An array is one field, and so is a

@@ -1,4 +1,4 @@
-/* A user's transform, compiled: its layouts, its parameters and its code. */
+/* A user's transform, compiled: its steps, their layouts, its parameters and its code. */
 #pragma once
 
 #include <errno.h>
@@ -8,22 +8,15 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "settings/settings.h"
+#include "compile/plan.h"
 
+/* What a client may expect of the results of the first tap. */
 enum transform_form {
-	TRANSFORM_RECORD,
-	TRANSFORM_FILTER,
-	TRANSFORM_ELEMENT,
+	TRANSFORM_RECORD,  /* One for each record. */
+	TRANSFORM_FILTER,  /* At most that. */
+	TRANSFORM_ELEMENT, /* Like the first, from a lone function of that form. */
+	TRANSFORM_STEPS,   /* As many as transform_most_results says, or fewer. */
 };
-
-/* Transforms count records on the calling thread. in and out may have any alignment, params has
- * that of Params, and every byte of out is written. A filter writes every record in its place and
- * sets keep[i] to 0 or 1; the other forms ignore keep. This is user code: run it under a guard. */
-typedef void transform_run_fn(const void *in, void *out, uint8_t *keep, size_t count,
-			      const void *params);
-
-/* Moves the records whose keep[i] is 1 to the front, in order, and returns how many they are. */
-typedef size_t transform_compact_fn(void *records, const uint8_t *keep, size_t count);
 
 #define TRANSFORM_MAX_ALIGN 256 /* Of In, Out and Params. */
 
@@ -37,23 +30,27 @@ enum dialect {
 	DIALECT_ENUMERATORS_SHARE_A_TYPE = 4, /* None is an int unless all fit one. */
 };
 
-struct layout;
-
 /* Never changes once loaded, so any thread may read it. */
 struct transform {
 	char *name; /* The shipped name, or the file's path. */
-	enum transform_form form;
+	struct step steps[SETTINGS_MAX_STEPS];
+	size_t step_count;
+	bool has_steps; /* The settings list them. Otherwise there is one. */
+	struct plan plan;
+
+	/* Of the input, and of the first tap. */
+	const struct layout *in_layout, *out_layout;
 	size_t in_size, out_size;
-	size_t params_size; /* 0 without a Params argument. */
-	struct layout *in_layout, *out_layout, *params_layout;
+	enum transform_form form;
+
+	struct layout *params_layout;
+	size_t params_size; /* 0 if no step has a Params argument. */
 	void *params; /* Zeroed, then defaults(), then [params]; NULL when params_size is 0. */
-	transform_run_fn *run;
-	transform_compact_fn *compact; /* Filters only. */
-	/* A bool is true whatever byte other than 0 it holds. Both back ends see to that for
-	 * records; this does it for parameters, and is NULL if they have no bool. */
+	/* A bool is true whatever byte other than 0 it holds. These see to that before a step reads
+	 * one, and are NULL where there is no bool. */
+	void (*mend_input)(void *records, size_t count);
 	void (*mend_params)(void *params);
-	size_t in_bools; /* In a record. */
-	bool is_exact;   /* Every operation rounds alike on both back ends. */
+	bool is_exact; /* Every operation of a function rounds alike on both back ends. */
 
 	/* The rest is private to this folder. */
 	char *source; /* Preprocessed, so that both targets compile the same text. */
@@ -64,8 +61,20 @@ struct transform {
 	void *library;      /* From dlopen. */
 };
 
-/* "record", "filter" or "element". */
+/* "record", "filter", "element" or "steps". */
 const char *transform_form_name(enum transform_form form);
+
+static inline const struct stream *transform_tap(const struct transform *transform, size_t tap)
+{
+	return &transform->plan.streams[transform->plan.taps[tap]];
+}
+
+/* The most results that a tap gets from a message of so many records. */
+static inline size_t transform_most_results(const struct transform *transform, size_t tap,
+					    size_t records)
+{
+	return plan_most(&transform->plan, transform->plan.taps[tap], records);
+}
 
 /* Compiles for the CPU, or takes the result from the cache. Blocks; any thread. */
 int transform_load(const struct transform_settings *settings, struct transform **transform,
@@ -85,7 +94,7 @@ struct gpu_code {
 int transform_compile_gpu(const struct transform *transform, int sm, struct gpu_code *code,
 			  struct error *error);
 
-/* Fails, naming the difference, unless the form and all three layouts are the same. */
+/* Fails, naming the difference, unless the steps have the same forms, counts and layouts. */
 int transform_check_compatible(const struct transform *running, const struct transform *fresh,
 			       struct error *error);
 

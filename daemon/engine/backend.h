@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "engine/batch.h"
+#include "engine/order.h"
 #include "settings/settings.h"
 
 struct backend;
@@ -14,7 +15,7 @@ struct backend;
 struct backend_config {
 	uv_loop_t *loop;
 	const struct engine_settings *settings;
-	/* For its form and sizes, which every later version shares. Valid during create only. */
+	/* For its plan and sizes, which every later version shares. Valid during create only. */
 	const struct transform *transform;
 	size_t batch_records;  /* The most that a batch holds, */
 	size_t direct_records; /* or one on ROUTE_DIRECT, which needs no host buffers. */
@@ -46,9 +47,12 @@ struct backend {
 	char description[256];
 	struct batch_list free_batches; /* Filled by create, then the engine's. */
 	size_t batch_count;
-	size_t lanes;                    /* Batches that run side by side. */
-	size_t max_param_runs;           /* In a batch. */
-	size_t max_direct_slices;        /* In a batch; 0 if pinned jobs are nothing special. */
+	struct order *order;
+	size_t lanes;             /* Batches that run side by side. */
+	size_t max_param_runs;    /* In a batch. */
+	size_t max_direct_slices; /* In a batch that is not staged. */
+	enum route best_route;
+	bool in_place;                   /* Kernels work on pinned memory where it lies. */
 	size_t stage_width[STAGE_COUNT]; /* How many batches or parts can be in a stage at once. */
 	size_t buffer_bytes;             /* Host memory held for staging. */
 };
@@ -60,7 +64,8 @@ static inline void backend_add_batch(struct backend *backend, struct batch *batc
 	backend->batch_count++;
 }
 
-struct backend *backend_cpu_create(const struct backend_config *config);
+int backend_cpu_create(const struct backend_config *config, struct backend **created,
+		       struct error *error);
 
 /* -ENODEV, with the reason, when there is no GPU to use. Blocks. */
 int backend_cuda_create(const struct backend_config *config, struct backend **backend,

@@ -23,22 +23,28 @@ enum stage {
 
 struct slice {
 	struct job *job;
-	size_t first;  /* In the job. */
-	size_t offset; /* In the batch. */
+	size_t first; /* In the job. */
 	size_t count;
+};
+
+struct batch_group {
+	_Atomic uint64_t records_in, records_out, records_filtered, ns;
 };
 
 /* The engine fills it; from submit until it is handed back it is the back end's. */
 struct batch {
-	const struct version *version;
+	struct version *version;
 	struct slice slices[BATCH_MAX_SLICES];
 	size_t slice_count;
 	size_t records;
 	/* Runs of slices that share parameters; 0 if no job brings its own. */
 	size_t param_runs;
-	enum route route; /* Of every job in it. */
+	enum route route;          /* Of every job in it. */
+	struct gpu_sample *sample; /* To be filled in, or NULL. */
 
 	/* Set by the back end, from any thread. */
+	uint64_t ticket; /* Of its first pass. */
+	struct batch_group groups[PLAN_MAX_GROUPS];
 	_Atomic uint64_t stage_ns[STAGE_COUNT];
 	bool gpu_fault;
 
@@ -53,19 +59,3 @@ static inline bool batch_starts_run(const struct job *previous, const struct job
 {
 	return previous == NULL || job_has_params(previous) || job_has_params(job);
 }
-
-/* How much of it passes through the back end's own host buffers. */
-size_t batch_staged_in(const struct batch *batch);
-size_t batch_staged_out(const struct batch *batch);
-
-/* Walks one of several equal parts of a batch, as slices cut to fit the part. */
-struct batch_cursor {
-	const struct slice *slice;
-	size_t at, end;
-};
-
-struct batch_cursor batch_part(const struct batch *batch, size_t part, size_t parts);
-bool batch_next(struct batch_cursor *cursor, struct slice *piece);
-
-/* Called once a piece's results are in its job. The last piece of a filter's job compacts it. */
-void batch_finish_piece(const struct batch *batch, const struct slice *piece);

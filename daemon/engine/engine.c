@@ -21,9 +21,9 @@ struct engine {
 	struct engine_config config;
 	struct backend_config backend_config;
 	struct backend *backend; /* Never changes, so other threads may use it. */
-	struct backend *active;  /* The same, or the CPU once the GPU has failed. */
+	struct backend *active;  /* The same; once the GPU has failed, the CPU or NULL. */
 	struct version *version;
-	size_t record_bytes; /* Of input or output, whichever is larger. */
+	size_t record_bytes; /* The plan's. */
 	size_t retiring;     /* Versions being unloaded on libuv's threads. */
 
 	STAILQ_HEAD(, job) jobs;
@@ -86,16 +86,16 @@ static bool is_aligned(const void *records, size_t record_size)
 static enum route route_of(const struct engine *engine, const struct job *job)
 {
 	const struct transform *transform = job->version->transform;
-	if (job->best_route == ROUTE_STAGED || engine->active->max_direct_slices == 0 ||
-	    job->count * engine->record_bytes < WORTH_DIRECT_BYTES)
+	enum route route = MIN(job->best_route, engine->active->best_route);
+	if (route == ROUTE_STAGED || job->count * engine->record_bytes < WORTH_DIRECT_BYTES)
 		return ROUTE_STAGED;
-	bool mapped = engine->config.settings->engine.transfer == TRANSFER_MAPPED;
+	bool mapped = engine->active->in_place;
 	/* The GPU mends bools where they lie, which must not be in the submitter's memory. */
-	if (mapped && (transform->in_bools > 0 || !is_aligned(job->in, transform->in_size)))
+	if (mapped && (transform->mend_input != NULL || !is_aligned(job->in, transform->in_size)))
 		return ROUTE_STAGED;
-	if (mapped && !is_aligned(job->out, transform->out_size))
+	if (mapped && !is_aligned(job->results[0].data, transform->out_size))
 		return ROUTE_DIRECT_IN;
-	return job->best_route;
+	return route;
 }
 
 static void finish_cutting_job(struct engine *engine)
@@ -131,8 +131,7 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 		runs += starts_run;
 		any_params |= job_has_params(job);
 		size_t count = MIN(job->count - job->cut, capacity - batch->records);
-		batch->slices[batch->slice_count++] =
-			(struct slice){job, job->cut, batch->records, count};
+		batch->slices[batch->slice_count++] = (struct slice){job, job->cut, count};
 		batch->records += count;
 		job->cut += count;
 		if (job->cut == job->count)
@@ -140,6 +139,16 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 	}
 	batch->param_runs = any_params ? runs : 0;
 	engine->waiting_records -= batch->records;
+}
+
+/* For want of a back end that could give the right results. */
+static void fail_uncut_job(struct engine *engine)
+{
+	struct job *job = engine->next_to_cut;
+	job->fault = JOB_GPU_FAULT;
+	job->unfinished -= job->count - job->cut;
+	engine->waiting_records -= job->count - job->cut;
+	finish_cutting_job(engine);
 }
 
 static void on_delay_over(uv_timer_t *timer)
@@ -168,11 +177,15 @@ static bool should_start_batch(struct engine *engine)
 
 static void start_batches(struct engine *engine)
 {
+	while (engine->active == NULL && engine->next_to_cut != NULL)
+		fail_uncut_job(engine);
 	while (should_start_batch(engine)) {
 		struct backend *backend = engine->active;
 		struct batch *batch = STAILQ_FIRST(&backend->free_batches);
 		STAILQ_REMOVE_HEAD(&backend->free_batches, link);
 		cut_batch(engine, batch);
+		if (engine->stats.on_gpu && engine->config.settings->engine.verify)
+			batch->sample = verifier_begin(&engine->verifier, batch->version);
 		engine->stats.batches_in_flight++;
 		backend->ops->submit(backend, batch);
 	}
@@ -184,8 +197,6 @@ static bool hand_back_jobs(struct engine *engine)
 	for (struct job *job;
 	     (job = STAILQ_FIRST(&engine->jobs)) != NULL && job->unfinished == 0;) {
 		STAILQ_REMOVE_HEAD(&engine->jobs, link);
-		if (engine->stats.on_gpu && engine->config.settings->engine.verify)
-			verifier_offer(&engine->verifier, job);
 		release_version(engine, job->version);
 		job->done(job->context, job);
 		any = true;
@@ -213,6 +224,36 @@ static void activate(struct engine *engine, struct backend *backend)
 		engine->stats.stage_width[stage] = backend->stage_width[stage];
 }
 
+static void fall_back(struct engine *engine)
+{
+	engine->stats.gpu_failed = true;
+	/* The two back ends would not know where each other's results for it go. */
+	if (engine->next_to_cut != NULL && engine->next_to_cut->cut > 0)
+		fail_uncut_job(engine);
+	engine->backend_config.transform = engine->version->transform;
+	engine->active = NULL;
+	struct backend *cpu = NULL;
+	struct error error;
+	if (engine->version->transform->plan.remembering != NULL)
+		return;
+	if (backend_cpu_create(&engine->backend_config, &cpu, &error) == 0)
+		activate(engine, cpu);
+	else
+		log_error("%s", error.text);
+}
+
+static void count_groups(struct engine *engine, struct batch *batch)
+{
+	for (size_t i = 0; i < engine->version->transform->plan.group_count; i++) {
+		struct group_stats *totals = &engine->stats.groups[i];
+		totals->records_in += batch->groups[i].records_in;
+		totals->records_out += batch->groups[i].records_out;
+		totals->records_filtered += batch->groups[i].records_filtered;
+		totals->ns += batch->groups[i].ns;
+		memset(&batch->groups[i], 0, sizeof(batch->groups[i]));
+	}
+}
+
 static void take_back(struct engine *engine, struct batch *batch)
 {
 	for (size_t i = 0; i < batch->slice_count; i++) {
@@ -224,14 +265,17 @@ static void take_back(struct engine *engine, struct batch *batch)
 	engine->stats.records += batch->records;
 	for (int stage = 0; stage < STAGE_COUNT; stage++)
 		engine->stats.stage_ns[stage] += atomic_exchange(&batch->stage_ns[stage], 0);
+	count_groups(engine, batch);
+	if (batch->sample != NULL) {
+		batch->sample->count = batch->gpu_fault ? 0 : batch->sample->count;
+		verifier_check(batch->sample);
+		batch->sample = NULL;
+	}
 	engine->stats.batches_in_flight--;
 	STAILQ_INSERT_TAIL(&batch->backend->free_batches, batch, link);
 
-	if (batch->gpu_fault && !engine->stats.gpu_failed) {
-		engine->stats.gpu_failed = true;
-		engine->backend_config.transform = engine->version->transform;
-		activate(engine, backend_cpu_create(&engine->backend_config));
-	}
+	if (batch->gpu_fault && !engine->stats.gpu_failed)
+		fall_back(engine);
 }
 
 static bool is_idle(const struct engine *engine)
@@ -286,8 +330,12 @@ void engine_submit(struct engine *engine, struct job *job,
 	job->version = engine->version;
 	job->version->users++;
 	job->cut = 0;
-	job->kept = job->unfinished = job->count;
-	atomic_init(&job->uncompacted, job->count);
+	job->unfinished = job->count;
+	const struct transform *transform = job->version->transform;
+	for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
+		job->results[tap].count = job->count * transform_tap(transform, tap)->ratio;
+		job->results[tap].filtered = 0;
+	}
 	atomic_init(&job->fault, 0);
 	STAILQ_INSERT_TAIL(&engine->jobs, job, link);
 	if (job->count == 0)
@@ -332,7 +380,7 @@ void engine_adopt(struct engine *engine, struct version *version)
 static int open_backend(struct engine *engine, struct transform *transform, struct error *error)
 {
 	enum backend_choice choice = engine->config.settings->engine.backend;
-	if (choice != BACKEND_CPU) {
+	if (choice != BACKEND_CPU && transform->plan.gpu_groups > 0) {
 		int rc = backend_cuda_create(&engine->backend_config, &engine->backend, error);
 		if (rc == 0)
 			rc = version_load(engine->backend, transform, &engine->version, error);
@@ -346,10 +394,11 @@ static int open_backend(struct engine *engine, struct transform *transform, stru
 		}
 		if (engine->backend != NULL)
 			engine->backend->ops->destroy(engine->backend);
+		engine->backend = NULL;
 		engine->stats.fallback = engine->fallback = memory_strdup(error->text);
 	}
-	engine->backend = backend_cpu_create(&engine->backend_config);
-	return version_load(engine->backend, transform, &engine->version, error);
+	int rc = backend_cpu_create(&engine->backend_config, &engine->backend, error);
+	return rc != 0 ? rc : version_load(engine->backend, transform, &engine->version, error);
 }
 
 int engine_create(const struct engine_config *config, struct transform *transform,
@@ -358,7 +407,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	const struct engine_settings *settings = &config->settings->engine;
 	struct engine *engine = memory_alloc(1, sizeof(*engine));
 	engine->config = *config;
-	engine->record_bytes = MAX(transform->in_size, transform->out_size);
+	engine->record_bytes = transform->plan.record_bytes;
 	engine->max_delay = settings->max_delay == SETTING_AUTO_DURATION ? 0 : settings->max_delay;
 	size_t direct_size =
 		MAX(settings->batch_size, MIN(DIRECT_FACTOR * settings->batch_size, DIRECT_BYTES));
@@ -438,6 +487,12 @@ const struct engine_stats *engine_stats(const struct engine *engine)
 size_t engine_batch_records(const struct engine *engine)
 {
 	return engine->backend_config.batch_records;
+}
+
+size_t engine_incomplete_records(const struct engine *engine, size_t group)
+{
+	const struct plan *plan = &engine->version->transform->plan;
+	return order_incomplete(engine->backend->order, plan, &plan->groups[group]);
 }
 
 int engine_pin(struct engine *engine, void *memory, size_t size, struct error *error)

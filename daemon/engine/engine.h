@@ -22,16 +22,24 @@ struct engine_config {
 	bool job_params;                 /* Jobs may bring parameters. */
 };
 
+/* Every call of a group's first step ends as a record out or a record filtered. */
+struct group_stats {
+	uint64_t records_in, records_out, records_filtered;
+	uint64_t ns; /* Summed over threads and streams. */
+};
+
 struct engine_stats {
 	const char *backend;     /* "cuda" or "cpu". */
 	const char *description; /* The card, or the threads. */
 	const char *fallback;    /* Why auto did not get the GPU, or NULL. */
 	bool on_gpu;
-	/* The GPU failed or hung. Its batches were lost, and the CPU does the jobs that remain. */
+	/* The GPU failed or hung, and its batches were lost. The CPU does the jobs that remain,
+	 * unless their results depend on those batches. */
 	bool gpu_failed;
 	uint64_t batches, records;
 	uint64_t stage_ns[STAGE_COUNT];
 	size_t stage_width[STAGE_COUNT]; /* How much of a stage can run at once; 0 if unused. */
+	struct group_stats groups[PLAN_MAX_GROUPS];
 	size_t batches_in_flight;
 	size_t buffer_bytes;
 	struct verifier_stats verified;
@@ -71,6 +79,9 @@ void engine_hurry(struct engine *engine);
 const struct transform *engine_transform(const struct engine *engine);
 const struct engine_stats *engine_stats(const struct engine *engine);
 size_t engine_batch_records(const struct engine *engine);
+
+/* The records that a group holds towards an incomplete one of its own. */
+size_t engine_incomplete_records(const struct engine *engine, size_t group);
 
 /* A reload in two steps. Preparing blocks, runs on any thread, and takes the transform even on
  * failure; it must be compatible with the current one. Jobs submitted after adopting use it. */

@@ -20,10 +20,17 @@ int gpu_find(const struct device_list *wanted, struct gpu_info *info, struct err
 /* Records a second through each stage alone. */
 struct gpu_limits {
 	double upload, download; /* Over the link, from and to pinned memory. */
-	double kernel;           /* On data in the GPU's memory. */
+	double both_ways;        /* The two at once. */
+	double kernel;           /* On data in the GPU's memory; 0 unless one kernel does it all. */
 	double device_copy;      /* A plain copy there of as many bytes as the kernel moves. */
 };
 
-/* Measures on count records of input, for about seconds in all. */
-int gpu_measure(int device, const struct transform *transform, const void *records, size_t count,
+struct gpu_load {
+	const void *records;
+	size_t count;
+	size_t result_bytes; /* That they give. */
+};
+
+/* Takes about seconds in all. */
+int gpu_measure(int device, const struct transform *transform, const struct gpu_load *load,
 		double seconds, struct gpu_limits *limits, struct error *error);

@@ -6,13 +6,14 @@ fft = declare_dependency(link_with: static_library('fft', 'cpu/fft.cc',
   override_options: ['cpp_std=c++14'],
 ))
 
-engine_sources = files('batch.c', 'cpu/cpu.c', 'engine.c', 'params_slot.c', 'pool.c',
-  'runner.c', 'verifier.c', 'version.c')
+engine_sources = files('cpu/chain.c', 'cpu/cpu.c', 'cpu/cpu_pass.c', 'engine.c', 'job.c',
+  'order.c', 'params_slot.c', 'pass.c', 'pool.c', 'runner.c', 'verifier.c', 'version.c')
 engine_deps = [base, fft, proto, transform]
 cuda_host_sources = files('cuda/cuda.c', 'cuda/cuda_batch.c', 'cuda/cuda_buffer.c',
-  'cuda/cuda_gpu.c')
+  'cuda/cuda_gpu.c', 'cuda/cuda_pass.c', 'cuda/cuda_transfer.c')
 if have_cuda
-  engine_sources += cuda_host_sources + files('cuda/cuda_kernel.c')
+  engine_sources += cuda_host_sources + files('cuda/cuda_fft.c', 'cuda/cuda_kernel.c')
+  engine_sources += cuda_compiler.process('cuda/cuda_moves.cu')
   engine_deps += cudart
 else
   engine_sources += files('cuda/cuda_absent.c')

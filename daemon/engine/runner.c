@@ -77,9 +77,10 @@ struct job *runner_wait(struct runner *runner)
 	return job;
 }
 
-int runner_check(const struct job *job, struct error *error)
+int runner_check(const struct runner *runner, const struct job *job, struct error *error)
 {
 	if (job->fault == 0)
 		return 0;
-	return error_set(error, EIO, "the transform %s", job_describe_fault(job->fault));
+	return error_set(error, EIO, "%s",
+			 job_describe_fault(job, engine_transform(runner->engine)).text);
 }

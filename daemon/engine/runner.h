@@ -18,4 +18,4 @@ void runner_submit(struct runner *runner, struct job *job);
 struct job *runner_wait(struct runner *runner);
 
 /* 0, or the fault of a finished job as an error. */
-int runner_check(const struct job *job, struct error *error);
+int runner_check(const struct runner *runner, const struct job *job, struct error *error);

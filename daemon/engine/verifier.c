@@ -2,15 +2,17 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/guard.h"
 #include "base/memory.h"
-#include "engine/params_slot.h"
+#include "engine/cpu/chain.h"
 #include "layout/compare.h"
 
-#define SAMPLE_RECORDS 64
+#define SAMPLE_CALLS 64
 #define SAMPLE_BYTES (256 * KIB)
-/* The loop makes the copies, so a larger record or Params would hold the stream up. */
+/* A batch waits for the copies, so a larger record or Params would hold the stream up. */
 #define MOST_COPIED (64 * MIB)
 /* A stop waits for the sample in hand, so a slower one is given up. */
 #define MOST_TIME NS_PER_S
@@ -19,45 +21,70 @@
 #define PAUSE_FACTOR 400
 
 struct sample {
+	struct gpu_sample gpu;
 	uv_work_t work;
 	struct verifier *verifier;
 	struct version *version;
-	size_t count, gpu_kept;
-	char *in, *gpu_out, *cpu_out;
-	unsigned char *params; /* NULL for the version's. */
-	uint8_t gpu_keep[SAMPLE_RECORDS], cpu_keep[SAMPLE_RECORDS];
+	const struct group *group;
+	unsigned char *cpu_out;
 	uint64_t spent;
 	char difference[sizeof(((struct verifier_stats *)0)->latest)];
 };
 
-static void run_on_cpu(void *argument)
-{
-	struct sample *sample = argument;
-	const struct transform *transform = sample->version->transform;
-	transform->run(sample->in, sample->cpu_out, sample->cpu_keep, sample->count,
-		       sample->params != NULL ? sample->params : transform->params);
-}
-
 #define describe(sample, ...)                                                                      \
 	snprintf((sample)->difference, sizeof((sample)->difference), __VA_ARGS__)
 
-static void compare(struct sample *sample)
+static const struct layout *results_of(const struct group *group)
+{
+	return group->steps[group->step_count - 1]->out;
+}
+
+/* A record at a time, so that a filter's answers can be told apart. Returns the results so far. */
+static size_t run_record(struct sample *sample, struct chain_call *call, size_t record, size_t kept)
+{
+	const struct gpu_sample *gpu = &sample->gpu;
+	const struct step *step = sample->group->steps[0];
+	size_t size = results_of(sample->group)->size;
+	call->in = gpu->in + (step->history + record * step->stride) * step->in->size;
+	call->position = gpu->position + record * step->stride;
+	call->out = sample->cpu_out + kept * size;
+	enum guard_result result = (enum guard_result)chain_run(call);
+	if (result == GUARD_TIMEOUT)
+		sample->gpu.count = record;
+	else if (result != GUARD_OK)
+		describe(sample, "the GPU gave a result where on the CPU the transform %s",
+			 guard_describe(result));
+	if (result != GUARD_OK)
+		return kept;
+	size_t gpu_kept = kept;
+	for (size_t i = record * step->each; i < (record + 1) * step->each; i++) {
+		if (!sample->group->filters || gpu->keep[i])
+			memmove(gpu->out + gpu_kept++ * size, gpu->out + i * size, size);
+	}
+	if (gpu_kept != kept + call->results)
+		describe(sample, "%s",
+			 gpu_kept > kept + call->results
+				 ? "the GPU keeps a record that the CPU drops"
+				 : "the GPU drops a record that the CPU keeps");
+	return gpu_kept;
+}
+
+static void recompute(struct sample *sample, struct chain *chain, uint64_t start)
 {
 	const struct transform *transform = sample->version->transform;
-	if (transform->form == TRANSFORM_FILTER) {
-		for (size_t i = 0; i < sample->count; i++) {
-			if (sample->gpu_keep[i] != sample->cpu_keep[i]) {
-				describe(sample, "the GPU %s a record that the CPU %s",
-					 sample->gpu_keep[i] ? "keeps" : "drops",
-					 sample->cpu_keep[i] ? "keeps" : "drops");
-				return;
-			}
-		}
-		transform->compact(sample->cpu_out, sample->cpu_keep, sample->count);
+	struct gpu_sample *gpu = &sample->gpu;
+	struct chain_call call = {chain, sample->group, .count = 1,
+				  .params = gpu->params != NULL ? gpu->params : transform->params};
+	size_t kept = 0;
+	for (size_t i = 0; i < gpu->count && sample->difference[0] == '\0'; i++) {
+		kept = run_record(sample, &call, i, kept);
+		if (clock_now() - start > MOST_TIME)
+			gpu->count = MIN(gpu->count, i + 1);
 	}
 	struct mismatch mismatch;
-	if (layout_find_mismatch(transform->out_layout, sample->cpu_out, sample->gpu_out,
-				 sample->gpu_kept, transform->is_exact, &mismatch))
+	if (sample->difference[0] == '\0' &&
+	    layout_find_mismatch(results_of(sample->group), sample->cpu_out, gpu->out, kept,
+				 transform->is_exact, &mismatch))
 		describe(sample, "out%s is %s on the GPU and %s on the CPU", mismatch.field,
 			 mismatch.right, mismatch.left);
 }
@@ -66,102 +93,102 @@ static void check(uv_work_t *work)
 {
 	struct sample *sample = work->data;
 	uint64_t start = clock_now();
+	struct chain chain;
 	guard_thread_init(MOST_TIME);
-	enum guard_result result = guard_run(run_on_cpu, sample);
-	guard_thread_finish();
-	if (result == GUARD_OK)
-		compare(sample);
-	else if (result == GUARD_TIMEOUT)
-		sample->count = 0;
+	if (chain_init(&chain, sample->group))
+		recompute(sample, &chain, start);
 	else
-		describe(sample, "the GPU gave a result where on the CPU the transform %s",
-			 guard_describe(result));
-	sample->spent += clock_now() - start;
+		sample->gpu.count = 0;
+	chain_finish(&chain);
+	guard_thread_finish();
+	sample->spent = clock_now() - start;
+}
+
+static void report(struct verifier *verifier, const struct sample *sample)
+{
+	const struct transform *transform = sample->version->transform;
+	struct verifier_stats *stats = verifier->stats;
+	stats->mismatches++;
+	if (transform->has_steps)
+		snprintf(stats->latest, sizeof(stats->latest), "in step %.120s, %.380s",
+			 sample->group->name, sample->difference);
+	else
+		memcpy(stats->latest, sample->difference, sizeof(stats->latest));
+	log_limited(&verifier->warnings,
+		    "the GPU's results differ from the CPU's: %s. Look in %s for what C leaves "
+		    "undefined (see docs/transforms.md), or set engine.backend = cpu",
+		    stats->latest, transform->name);
 }
 
 static void on_checked(uv_work_t *work, int status UNUSED)
 {
 	struct sample *sample = work->data;
 	struct verifier *verifier = sample->verifier;
-	verifier->stats->records += sample->count;
-	if (sample->difference[0] != '\0') {
-		verifier->stats->mismatches++;
-		memcpy(verifier->stats->latest, sample->difference, sizeof(sample->difference));
-		log_limited(
-			&verifier->warnings,
-			"the GPU's results differ from the CPU's: %s. Look in %s for what C leaves "
-			"undefined (see docs/transforms.md), or set engine.backend = cpu",
-			sample->difference, sample->version->transform->name);
-	}
+	verifier->stats->records += sample->gpu.count;
+	if (sample->difference[0] != '\0')
+		report(verifier, sample);
 	verifier->due =
 		uv_now(verifier->loop) + MAX(LEAST_PAUSE, PAUSE_FACTOR * sample->spent) / NS_PER_MS;
 	verifier->busy = false;
 	verifier->release(verifier->context, sample->version);
-	free(sample->params);
-	free(sample->in);
+	free(sample->gpu.params);
+	free(sample->gpu.in);
 	free(sample);
 }
 
-static size_t count_kept(const uint8_t *keep, size_t count)
+/* NULL for a group that the GPU does not run from the file, or that is too large to copy. */
+static struct sample *create_sample(const struct transform *transform, size_t index)
 {
-	size_t kept = 0;
-	for (size_t i = 0; i < count; i++)
-		kept += keep[i];
-	return kept;
-}
-
-/* The records are consecutive, from anywhere in the job. False if there is no memory for them. */
-static bool copy(struct sample *sample, const struct job *job, uint64_t random)
-{
-	const struct transform *transform = job->version->transform;
-	size_t fitting = SAMPLE_BYTES / MAX(transform->in_size, transform->out_size);
-	size_t count = MIN(job->count, MIN(SAMPLE_RECORDS, MAX(fitting, 1)));
-	size_t first = random % (job->count - count + 1);
-	size_t first_result = first;
-	sample->count = sample->gpu_kept = count;
-	if (transform->form == TRANSFORM_FILTER) {
-		memcpy(sample->gpu_keep, job->keep + first, count);
-		first_result = count_kept(job->keep, first);
-		sample->gpu_kept = count_kept(sample->gpu_keep, count);
-	}
-
-	sample->in = malloc(count * (transform->in_size + 2 * transform->out_size));
-	if (sample->in == NULL)
-		return false;
-	sample->gpu_out = mempcpy(sample->in, (const char *)job->in + first * transform->in_size,
-				  count * transform->in_size);
-	sample->cpu_out = sample->gpu_out + count * transform->out_size;
-	memcpy(sample->gpu_out, (const char *)job->out + first_result * transform->out_size,
-	       sample->gpu_kept * transform->out_size);
-	if (job_has_params(job)) {
-		sample->params = memory_aligned(TRANSFORM_MAX_ALIGN, transform->params_size);
-		params_slot_load(&(struct params_slot){.bytes = sample->params}, job);
-	}
-	return true;
-}
-
-void verifier_offer(struct verifier *verifier, const struct job *job)
-{
-	if (verifier->busy ||
-	    (uv_now(verifier->loop) < verifier->due && job->version->serial == verifier->serial))
-		return;
-	const struct transform *transform = job->version->transform;
-	size_t params_size = job_has_params(job) ? transform->params_size : 0;
-	if (job->count == 0 || job->fault != 0 ||
-	    MAX(MAX(transform->in_size, transform->out_size), params_size) > MOST_COPIED)
-		return;
-
-	uint64_t start = clock_now();
+	const struct group *group = &transform->plan.groups[index];
+	const struct step *step = group->steps[0];
+	size_t read = step->stride * step->in->size;
+	size_t written = step->each * results_of(group)->size;
+	size_t most = MAX(1, MIN(SAMPLE_CALLS / step->each, SAMPLE_BYTES / MAX(read, written)));
+	size_t in = roundup((most - 1) * read + (step->history + 1) * step->in->size,
+			    TRANSFORM_MAX_ALIGN);
+	size_t out = roundup(most * written, TRANSFORM_MAX_ALIGN);
+	size_t keep = roundup(most * step->each, TRANSFORM_MAX_ALIGN);
+	if (step->on_cpu || step->form == STEP_FFT || MAX(in, out) > MOST_COPIED)
+		return NULL;
+	unsigned char *memory = aligned_alloc(TRANSFORM_MAX_ALIGN, in + 2 * out + keep);
+	if (memory == NULL)
+		return NULL;
 	struct sample *sample = memory_alloc(1, sizeof(*sample));
-	*sample =
-		(struct sample){.work.data = sample, .verifier = verifier, .version = job->version};
-	if (!copy(sample, job, start)) {
-		free(sample);
-		return;
+	*sample = (struct sample){
+		.gpu = {index, most, clock_now(), .in = memory, .out = memory + in,
+			.keep = memory + in + 2 * out},
+		.work.data = sample,
+		.group = group,
+		.cpu_out = memory + in + out,
+	};
+	return sample;
+}
+
+/* After a load every group has its turn at once. */
+struct gpu_sample *verifier_begin(struct verifier *verifier, struct version *version)
+{
+	size_t groups = version->transform->plan.group_count;
+	if (version->serial != verifier->serial)
+		verifier->turns = 0;
+	verifier->serial = version->serial;
+	if (verifier->busy || (verifier->turns >= groups && uv_now(verifier->loop) < verifier->due))
+		return NULL;
+	struct sample *sample = NULL;
+	for (size_t tried = 0; sample == NULL && tried < groups; tried++)
+		sample = create_sample(version->transform, verifier->turns++ % groups);
+	if (sample == NULL) {
+		verifier->due = UINT64_MAX;
+		return NULL;
 	}
-	sample->spent = clock_now() - start;
-	job->version->users++;
-	verifier->serial = job->version->serial;
+	sample->verifier = verifier;
+	sample->version = version;
+	version->users++;
 	verifier->busy = true;
-	REQUIRE(uv_queue_work(verifier->loop, &sample->work, check, on_checked) == 0);
+	return &sample->gpu;
+}
+
+void verifier_check(struct gpu_sample *gpu)
+{
+	struct sample *sample = CONTAINER_OF(gpu, struct sample, gpu);
+	REQUIRE(uv_queue_work(sample->verifier->loop, &sample->work, check, on_checked) == 0);
 }

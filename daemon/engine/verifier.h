@@ -7,12 +7,26 @@
 #include <uv.h>
 
 #include "base/log.h"
-#include "engine/job.h"
+#include "engine/version.h"
 
 struct verifier_stats {
 	uint64_t records;    /* Recomputed. */
 	uint64_t mismatches; /* Samples in which a result differed. */
 	char latest[512];    /* The latest difference, in words. */
+};
+
+/* Consecutive calls of one group, with the same parameters. The back end fills in the last part. */
+struct gpu_sample {
+	size_t group;
+	size_t most;     /* Records that there is room for. */
+	uint64_t random; /* To choose them with. */
+
+	size_t count; /* Or 0, if the batch had none. */
+	uint64_t position;
+	unsigned char *in;  /* From the start of the first one's history to the end of the last. */
+	unsigned char *out; /* Each call's result, in its place. */
+	uint8_t *keep;      /* For a group that filters. */
+	unsigned char *params; /* From malloc; NULL for the version's. */
 };
 
 /* Set the first fields and zero the rest. It belongs to the loop's thread. */
@@ -26,8 +40,12 @@ struct verifier {
 	bool busy;       /* It must not be freed until this is false. */
 	uint64_t due;    /* By the loop's clock. */
 	uint64_t serial; /* Of the version last sampled. */
+	size_t turns;    /* Groups tried since then. */
 	struct log_limit warnings;
 };
 
-/* Takes a sample from a finished job, if one is due. */
-void verifier_offer(struct verifier *verifier, const struct job *job);
+/* A sample for the back end to fill, or NULL if none is due. */
+struct gpu_sample *verifier_begin(struct verifier *verifier, struct version *version);
+
+/* Takes it back, filled or not. */
+void verifier_check(struct gpu_sample *gpu);

@@ -13,17 +13,15 @@
 /* What the outputs of one source get. They share it, and only read it. */
 struct payload {
 	struct buffer *buffer; /* NULL for a chunk that was rejected. */
-	size_t records;
+	size_t records, filtered;
 	/* Or NULL. The other frames, for outputs that have such things. */
 	struct message *envelope;
 };
 
 struct chunk {
-	/* The input sets the records, their count and their parameters. If it sets job.out too, the
-	 * results go there; in its own buffer, which then also has job.keep, or else in memory that
-	 * no output may rely on. */
+	/* The input sets the records, their count and their parameters. It may give the results of
+	 * the first tap a place too, in memory that no output may rely on. */
 	struct job job;
-	struct payload payloads[SOURCE_COUNT];
 	size_t footprint; /* The input's memory for it, apart from the buffers. */
 	bool is_notice;   /* It has no records, and its payloads go out as the input set them. */
 	/* A cause from malloc, if it is rejected; by the input, which leaves the job empty, or
@@ -36,6 +34,10 @@ struct chunk {
 	uint64_t read_at;
 	size_t charge;        /* Against engine.buffer. */
 	unsigned outputs_due; /* That have yet to take it, and 1 while it is in the engine. */
+
+	/* As many as there are sources. The input sets the envelope of SOURCE_RESULTS, which is
+	 * that of every tap. */
+	struct payload payloads[SOURCE_COUNT];
 };
 
 /* Takes cause, which is from malloc. Before the chunk goes to the engine. */
@@ -50,5 +52,7 @@ static inline void chunk_reject(struct chunk *chunk, enum reject_reason reason, 
 static inline void chunk_init(struct chunk *chunk)
 {
 	job_init(&chunk->job);
-	memset(chunk->payloads, 0, offsetof(struct chunk, next) - offsetof(struct chunk, payloads));
+	memset(&chunk->footprint, 0,
+	       offsetof(struct chunk, next) - offsetof(struct chunk, footprint));
+	chunk->payloads[SOURCE_INPUT] = chunk->payloads[SOURCE_RESULTS] = (struct payload){0};
 }

@@ -31,6 +31,7 @@ const char *counters_drop_name(enum drop_reason reason)
 		[DROP_TRANSFORM_FAULT] = "transform_fault",
 		[DROP_TRANSFORM_TIMEOUT] = "transform_timeout",
 		[DROP_GPU_FAULT] = "gpu_fault",
+		[DROP_INCOMPLETE_GROUP] = "incomplete_group",
 	};
 	return names[reason];
 }

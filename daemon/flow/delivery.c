@@ -43,7 +43,7 @@ void delivery_add(struct delivery *delivery, struct chunk *chunk)
 {
 	const struct payload *payload = &chunk->payloads[delivery->settings->from];
 	if (payload->buffer != NULL)
-		delivery->counters.records_filtered += chunk->job.count - payload->records;
+		delivery->counters.records_filtered += payload->filtered;
 	else
 		delivery->counters.dropped[drop_reason_of(chunk->job.fault)] += chunk->job.count;
 	if (delivery->chunks++ == 0)

@@ -17,8 +17,7 @@
 
 struct flow {
 	struct flow_config config;
-	size_t in_size, out_size; /* Of a record. No reload changes these three. */
-	bool filters;
+	size_t sources; /* The input, and each tap. */
 	struct buffer_pool *buffers;
 	struct input *input;
 	struct delivery deliveries[SETTINGS_MAX_OUTPUTS];
@@ -40,11 +39,16 @@ struct flow {
 	bool ended;
 };
 
+static const struct transform *transform_of(const struct flow *flow)
+{
+	return engine_transform(flow->config.engine);
+}
+
 static void charge(struct flow *flow, struct chunk *chunk)
 {
 	flow->held_bytes -= chunk->charge;
 	chunk->charge = chunk->footprint;
-	for (int source = 0; source < SOURCE_COUNT; source++) {
+	for (size_t source = 0; source < flow->sources; source++) {
 		if (chunk->payloads[source].buffer != NULL)
 			chunk->charge += chunk->payloads[source].buffer->footprint;
 	}
@@ -64,7 +68,7 @@ static void settle_first(struct flow *flow)
 	flow->first = chunk->next;
 	flow->held_chunks--;
 	flow->held_bytes -= chunk->charge;
-	for (int source = 0; source < SOURCE_COUNT; source++)
+	for (size_t source = 0; source < flow->sources; source++)
 		buffer_put(chunk->payloads[source].buffer);
 	free(chunk->rejection);
 	flow->input->ops->settle(flow->input, chunk);
@@ -81,7 +85,8 @@ static void set_aside(struct flow *flow, struct chunk *chunk)
 			     counters_reject_name(chunk->reason));
 	if (!flow->keeps_input || chunk->job.count == 0)
 		drop_payload(chunk, SOURCE_INPUT);
-	drop_payload(chunk, SOURCE_RESULTS);
+	for (size_t source = SOURCE_RESULTS; source < flow->sources; source++)
+		drop_payload(chunk, source);
 }
 
 static void count_rejection(struct flow *flow, const struct chunk *chunk)
@@ -90,28 +95,35 @@ static void count_rejection(struct flow *flow, const struct chunk *chunk)
 	log_limited(&flow->reject_logs[chunk->reason], "rejected a message: %s", chunk->rejection);
 }
 
-static void reject_for_fault(struct chunk *chunk)
+static void reject_for_fault(struct flow *flow, struct chunk *chunk)
 {
 	const struct job *job = &chunk->job;
-	chunk->reason = job->fault == GUARD_TIMEOUT   ? REJECT_TRANSFORM_TIMEOUT
-			: job->fault == JOB_GPU_FAULT ? REJECT_GPU_FAULT
-						      : REJECT_TRANSFORM_FAULT;
-	chunk->rejection = memory_printf("the transform %s (%zu records)",
-					 job_describe_fault(job->fault), job->count);
+	chunk->reason = job->fault == GUARD_TIMEOUT       ? REJECT_TRANSFORM_TIMEOUT
+			: job->fault == JOB_OUT_OF_MEMORY ? REJECT_OUT_OF_MEMORY
+			: job->fault == JOB_GPU_FAULT     ? REJECT_GPU_FAULT
+							  : REJECT_TRANSFORM_FAULT;
+	chunk->rejection = memory_printf(
+		"%s (%zu records)", job_describe_fault(job, transform_of(flow)).text, job->count);
 }
 
 static void size_results(struct flow *flow, struct chunk *chunk)
 {
-	struct payload *results = &chunk->payloads[SOURCE_RESULTS];
-	struct buffer *buffer = results->buffer;
-	bool elsewhere = chunk->job.out != buffer->data;
-	results->records = chunk->job.kept;
-	buffer->size = !elsewhere || flow->copies_results ? results->records * flow->out_size : 0;
-	if (elsewhere)
-		memcpy(buffer->data, chunk->job.out, buffer->size);
-	/* What a filter has left out must not count against an output. */
-	if (flow->filters)
-		results->buffer = buffer_fit(buffer);
+	for (size_t tap = 0; tap < flow->sources - SOURCE_RESULTS; tap++) {
+		const struct stream *stream = transform_tap(transform_of(flow), tap);
+		const struct job_results *results = &chunk->job.results[tap];
+		struct payload *payload = &chunk->payloads[SOURCE_RESULTS + tap];
+		struct buffer *buffer = payload->buffer;
+		bool elsewhere = results->data != buffer->data;
+		payload->records = results->count;
+		payload->filtered = results->filtered;
+		buffer->size =
+			!elsewhere || flow->copies_results ? results->count * stream->size : 0;
+		if (elsewhere)
+			memcpy(buffer->data, results->data, buffer->size);
+		/* What a filter has left out must not count against an output. */
+		if (stream->ratio == 0)
+			payload->buffer = buffer_fit(buffer);
+	}
 }
 
 static void on_transformed(void *context, struct job *job)
@@ -123,7 +135,7 @@ static void on_transformed(void *context, struct job *job)
 	flow->engine_chunks--;
 	flow->engine_records -= job->count;
 	if (job->fault != 0)
-		reject_for_fault(chunk);
+		reject_for_fault(flow, chunk);
 	if (chunk->rejection != NULL)
 		set_aside(flow, chunk);
 	else if (!chunk->is_notice)
@@ -139,38 +151,49 @@ static void on_transformed(void *context, struct job *job)
 	chunk->outputs_due--;
 }
 
-static void make_room_for_results(struct flow *flow, struct chunk *chunk)
+static void make_room_for_results(struct flow *flow, struct chunk *chunk, size_t tap)
 {
+	const struct transform *transform = transform_of(flow);
 	struct job *job = &chunk->job;
+	void **place = &job->results[tap].data;
 	/* A transform may multiply the size of its input, but not without end. */
 	size_t limit = MAX(GIB, 8 * flow->config.settings->input.max_message);
-	size_t size = job->out == NULL || flow->copies_results ? job->count * flow->out_size : 0;
-	size_t keep = flow->filters ? job->count : 0;
-	struct buffer *buffer = size <= limit ? buffer_get(flow->buffers, size + keep) : NULL;
+	size_t size = *place == NULL || flow->copies_results
+			      ? transform_most_results(transform, tap, job->count) *
+					transform_tap(transform, tap)->size
+			      : 0;
+	struct buffer *buffer = size <= limit ? buffer_get(flow->buffers, size) : NULL;
 	if (size > limit) {
 		chunk_reject(chunk, REJECT_TOO_LARGE,
 			     memory_printf("a payload of %zu bytes (%zu-byte records) would give "
 					   "over %s of results",
-					   job->count * flow->in_size, flow->in_size,
+					   job->count * transform->in_size, transform->in_size,
 					   text_size(limit).text));
 	} else if (buffer == NULL) {
 		chunk_reject(chunk, REJECT_OUT_OF_MEMORY,
-			     memory_printf("no memory for %zu bytes of results", size + keep));
+			     memory_printf("no memory for %zu bytes of results", size));
 	} else {
-		chunk->payloads[SOURCE_RESULTS].buffer = buffer;
-		job->out = job->out != NULL ? job->out : buffer->data;
-		job->keep = keep > 0 ? buffer->data + size : NULL;
+		chunk->payloads[SOURCE_RESULTS + tap].buffer = buffer;
+		*place = *place != NULL ? *place : buffer->data;
 	}
 }
 
 static void admit(struct flow *flow, struct chunk *chunk)
 {
+	for (size_t source = SOURCE_RESULTS + 1; source < flow->sources; source++) {
+		chunk->job.results[source - SOURCE_RESULTS].data = NULL;
+		chunk->payloads[source] = chunk->payloads[SOURCE_RESULTS];
+		if (chunk->payloads[source].buffer != NULL)
+			buffer_hold(chunk->payloads[source].buffer);
+	}
 	if (chunk->rejection == NULL && flow->keeps_input &&
 	    !flow->input->ops->keep(flow->input, chunk))
 		chunk_reject(chunk, REJECT_OUT_OF_MEMORY,
 			     memory_strdup("no memory for a copy of the records"));
-	if (chunk->rejection == NULL && chunk->payloads[SOURCE_RESULTS].buffer == NULL)
-		make_room_for_results(flow, chunk);
+	for (size_t source = SOURCE_RESULTS; source < flow->sources; source++) {
+		if (chunk->rejection == NULL && !chunk->is_notice)
+			make_room_for_results(flow, chunk, source - SOURCE_RESULTS);
+	}
 	if (chunk->rejection != NULL)
 		count_rejection(flow, chunk);
 
@@ -218,14 +241,42 @@ static struct drain_view view_of(struct flow *flow)
 				   flow->engine_chunks, flow->engine_records};
 }
 
+static bool passes_through(const struct plan *plan, enum output_source source, size_t group)
+{
+	size_t stream = source == SOURCE_INPUT ? PLAN_INPUT : plan->taps[source - SOURCE_RESULTS];
+	while (stream != PLAN_INPUT && plan->streams[stream].producer != group)
+		stream = plan->groups[plan->streams[stream].producer].source;
+	return stream != PLAN_INPUT;
+}
+
+static void drop_incomplete_groups(struct flow *flow)
+{
+	const struct plan *plan = &transform_of(flow)->plan;
+	for (size_t group = 0; group < plan->group_count; group++) {
+		size_t records = engine_incomplete_records(flow->config.engine, group);
+		if (records == 0)
+			continue;
+		log_warning("dropped %zu records: the input ended before they made a whole one for "
+			    "step %s",
+			    records, plan->groups[group].steps[0]->name);
+		for (size_t i = 0; i < flow->delivery_count; i++) {
+			struct delivery *delivery = &flow->deliveries[i];
+			if (passes_through(plan, delivery->settings->from, group))
+				delivery->counters.dropped[DROP_INCOMPLETE_GROUP] += records;
+		}
+	}
+}
+
 static void on_drain_tick(uv_timer_t *timer)
 {
 	struct flow *flow = timer->data;
 	struct drain_view view = view_of(flow);
 	enum progress progress = drain_step(&flow->drain, &view);
-	if (progress != PROGRESS_WAITING)
-		flow_fail(flow, progress == PROGRESS_LOST ? -EIO : 0,
-			  &(struct error){"exiting with records undelivered"});
+	if (progress == PROGRESS_WAITING)
+		return;
+	drop_incomplete_groups(flow);
+	flow_fail(flow, progress == PROGRESS_LOST ? -EIO : 0,
+		  &(struct error){"exiting with records undelivered"});
 }
 
 static void stay_awake(uv_idle_t *idle UNUSED)
@@ -267,9 +318,7 @@ struct flow *flow_create(const struct flow_config *config)
 	const struct transform *transform = engine_transform(config->engine);
 	struct flow *flow = memory_alloc(1, sizeof(*flow));
 	flow->config = *config;
-	flow->in_size = transform->in_size;
-	flow->out_size = transform->out_size;
-	flow->filters = transform->form == TRANSFORM_FILTER;
+	flow->sources = SOURCE_RESULTS + transform->plan.tap_count;
 	flow->buffers = buffer_pool_create();
 	return flow;
 }

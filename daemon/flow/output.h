@@ -85,5 +85,7 @@ struct output_label output_label(const struct output_settings *settings);
 static inline const struct layout *output_layout(const struct output_settings *settings,
 						 const struct transform *transform)
 {
-	return settings->from == SOURCE_INPUT ? transform->in_layout : transform->out_layout;
+	if (settings->from == SOURCE_INPUT)
+		return transform->in_layout;
+	return transform_tap(transform, settings->from - SOURCE_RESULTS)->layout;
 }

@@ -14,6 +14,13 @@ bool io_takes_params(const struct input_settings *settings)
 int io_check_input(const struct input_settings *settings, const struct transform *transform,
 		   struct error *error)
 {
+	const struct plan *plan = &transform->plan;
+	if (settings->socket.kind == SOCKET_ROUTER && plan->remembering != NULL)
+		return error_set(
+			error, EINVAL,
+			"%s: step %s %s, which outlives a message, and a router's client may "
+			"send a message twice; use input.socket = pull",
+			plan->remembering->place, plan->remembering->name, plan->remembered);
 	if (transform->in_size <= settings->max_message)
 		return 0;
 	return error_set(error, EINVAL, "one record is larger than input.max_message, %s",

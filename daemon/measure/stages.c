@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define JOB_COUNT 8
 #define COPY_BYTES MIB
 
 struct copier {
@@ -47,7 +46,7 @@ int stages_copy(const struct workload *workload, size_t threads, uint64_t durati
 	struct copier *copiers = memory_alloc(threads, sizeof(*copiers));
 	for (size_t i = 0; i < threads; i++) {
 		copiers[i] = (struct copier){
-			.from = workload->in + (share > 1 ? i * share : 0),
+			.from = workload->in.bytes + (share > 1 ? i * share : 0),
 			.size = share,
 			.to = targets + i * COPY_BYTES,
 			.duration = duration,
@@ -70,14 +69,14 @@ static int cycle(struct runner *runner, struct job *jobs, uint64_t duration, dou
 		 struct error *error)
 {
 	uint64_t start = clock_now();
-	for (size_t i = 0; i < JOB_COUNT; i++)
+	for (size_t i = 0; i < WORKLOAD_JOBS; i++)
 		runner_submit(runner, &jobs[i]);
 	size_t records = 0;
 	int rc = 0;
 	for (struct job *job; (job = runner_wait(runner)) != NULL;) {
 		records += job->count;
 		if (rc == 0)
-			rc = runner_check(job, error);
+			rc = runner_check(runner, job, error);
 		if (rc == 0 && clock_now() - start < duration)
 			runner_submit(runner, job);
 	}
@@ -85,48 +84,40 @@ static int cycle(struct runner *runner, struct job *jobs, uint64_t duration, dou
 	return rc;
 }
 
-static int run_jobs(struct runner *runner, struct workload *workload, enum route route,
-		    uint64_t duration, double *rate, struct error *error)
+static int run_jobs(struct runner *runner, struct workload *workload, uint64_t duration,
+		    double *rate, struct workload_results *results, struct error *error)
 {
-	struct job jobs[JOB_COUNT];
-	/* A multiple of 16 records keeps every job aligned. */
-	size_t share = howmany(workload->count, JOB_COUNT);
-	share = share > 256 ? roundup(share, 16) : share;
-	for (size_t i = 0; i < JOB_COUNT; i++) {
-		size_t first = MIN(i * share, workload->count);
-		jobs[i] = (struct job){
-			.in = workload->in + first * workload->in_size,
-			.out = workload->out + first * workload->out_size,
-			.keep = workload->keep + first,
-			.count = MIN(share, workload->count - first),
-			.best_route = route,
-		};
-	}
-	int rc = cycle(runner, jobs, 0, rate, error); /* To warm up. */
-	memset(workload->out, 0xff, workload->count * workload->out_size);
+	const struct transform *transform = engine_transform(runner_engine(runner));
+	/* Where results depend on what came before, only the first round's can be compared. */
+	bool first_counts = transform->plan.remembering != NULL;
+	int rc = cycle(runner, workload->jobs, 0, rate, error); /* To warm up. */
+	if (rc == 0 && first_counts)
+		workload_copy_results(workload, transform, results);
+	memset(workload->out[0].bytes, 0xff, workload->out[0].size);
 	if (rc == 0)
-		rc = cycle(runner, jobs, duration, rate, error);
-	/* What a filter leaves behind its survivors is not a result. */
-	for (struct job *job = jobs; rc == 0 && job < jobs + JOB_COUNT; job++)
-		memset((char *)job->out + job->kept * workload->out_size, 0,
-		       (job->count - job->kept) * workload->out_size);
+		rc = cycle(runner, workload->jobs, duration, rate, error);
+	if (rc == 0 && !first_counts)
+		workload_copy_results(workload, transform, results);
 	return rc;
 }
 
 int stages_engine(struct runner *runner, struct workload *workload, bool pinned, uint64_t duration,
-		  double *rate, struct error *error)
+		  double *rate, struct workload_results *results, struct error *error)
 {
+	*results = (struct workload_results){0};
+	for (size_t i = 0; i < WORKLOAD_JOBS; i++)
+		workload->jobs[i].best_route = pinned ? ROUTE_DIRECT : ROUTE_STAGED;
 	if (!pinned)
-		return run_jobs(runner, workload, ROUTE_STAGED, duration, rate, error);
+		return run_jobs(runner, workload, duration, rate, results, error);
 	struct engine *engine = runner_engine(runner);
-	int rc = engine_pin(engine, workload->in, workload->count * workload->in_size, error);
+	int rc = engine_pin(engine, workload->in.bytes, workload->in.size, error);
 	if (rc != 0)
 		return rc;
-	rc = engine_pin(engine, workload->out, workload->count * workload->out_size, error);
+	rc = engine_pin(engine, workload->out[0].bytes, workload->out[0].size, error);
 	if (rc == 0) {
-		rc = run_jobs(runner, workload, ROUTE_DIRECT, duration, rate, error);
-		engine_unpin(engine, workload->out);
+		rc = run_jobs(runner, workload, duration, rate, results, error);
+		engine_unpin(engine, workload->out[0].bytes);
 	}
-	engine_unpin(engine, workload->in);
+	engine_unpin(engine, workload->in.bytes);
 	return rc;
 }

@@ -11,7 +11,7 @@
 int stages_copy(const struct workload *workload, size_t threads, uint64_t duration, double *rate,
 		struct error *error);
 
-/* The engine, fed as fast as it goes from pinned or from ordinary memory. The workload is left
- * with a whole set of results, laid out alike for any engine. */
+/* The engine, fed as fast as it goes from pinned or from ordinary memory. Any engine that has had
+ * no job yet gives the same results, which the caller finishes even after a failure. */
 int stages_engine(struct runner *runner, struct workload *workload, bool pinned, uint64_t duration,
-		  double *rate, struct error *error);
+		  double *rate, struct workload_results *results, struct error *error);

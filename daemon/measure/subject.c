@@ -26,7 +26,6 @@ static const char *const isolation[] = {
 	"output.socket=push",
 	"output.connect=",
 	"output.file=",
-	"output.from=last",
 	"output.consumers=1",
 	"output.secret_key=",
 	"output.allowed_keys=",
@@ -90,6 +89,12 @@ static void write_command(struct command *command, const struct subject *subject
 		command_add(command, "--set=%s", plan->source->overrides[i]);
 	for (size_t i = 0; i < ARRAY_LENGTH(isolation); i++)
 		command_add(command, "--set=%s", isolation[i]);
+	/* The first tap, also where [output] takes the input. */
+	const struct transform_settings *transform = &plan->settings->transform;
+	command_add(command, "--set=output.from=%s%s",
+		    transform->step_count > 0 ? transform->steps[transform->taps[0].step].name
+					      : "last",
+		    transform->taps[0].filtered ? ".filtered" : "");
 	for (size_t i = 1; i < plan->settings->output_count; i++)
 		command_add(command, "--set=%s.enabled=false", plan->settings->outputs[i].section);
 	for (size_t i = 0; i < subject->inputs.count; i++)

@@ -1,55 +1,71 @@
 /* The part of a survey that needs no socket. */
 #include "measure/survey.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <math.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "engine/gpu.h"
 #include "layout/compare.h"
 #include "measure/stages.h"
 
-void survey_compare(struct survey *survey, const void *expected, const void *results, size_t count)
+void survey_compare(struct survey *survey, size_t tap, const struct job_results *expected,
+		    const void *results, size_t count)
 {
-	const struct layout *layout = engine_transform(runner_engine(survey->runner))->out_layout;
-	double difference = layout_compare(layout, expected, results, count).relative;
+	const struct transform *transform = engine_transform(runner_engine(survey->runner));
+	const struct layout *layout = transform_tap(transform, tap)->layout;
+	double difference =
+		count == expected->count
+			? layout_compare(layout, expected->data, results, count).relative
+			: INFINITY;
 	double known = survey->difference;
 	while (difference > known &&
 	       !atomic_compare_exchange_weak(&survey->difference, &known, difference))
 		continue;
 }
 
-static int survey_cpu(struct survey *survey, struct error *error)
+static int measure_engine(struct survey *survey, const struct settings *settings,
+			  enum figure figure, struct workload_results *results, struct error *error)
+{
+	struct runner *runner = NULL;
+	int rc = runner_create(settings, &runner, error);
+	if (rc == 0)
+		rc = stages_engine(runner, &survey->workload, figure == FIGURE_ENGINE_PINNED,
+				   survey->duration, &survey->rates[figure], results, error);
+	if (rc == 0 && figure != FIGURE_ENGINE)
+		survey->engine = *engine_stats(runner_engine(runner));
+	runner_destroy(runner);
+	return rc;
+}
+
+static int survey_cpu(struct survey *survey, struct workload_results *results, struct error *error)
 {
 	survey->progress("the CPU back end");
 	struct settings on_cpu = *survey->settings;
 	on_cpu.engine.backend = BACKEND_CPU;
 	if (engine_stats(runner_engine(survey->runner))->on_gpu)
 		on_cpu.engine.threads = SETTING_AUTO;
-	struct runner *runner = NULL;
-	int rc = runner_create(&on_cpu, &runner, error);
-	if (rc == 0)
-		rc = stages_engine(runner, &survey->workload, false, survey->duration,
-				   &survey->rates[FIGURE_CPU], error);
-	runner_destroy(runner);
-	return rc;
+	return measure_engine(survey, &on_cpu, FIGURE_CPU, results, error);
 }
 
-static int survey_limits(struct survey *survey, struct error *error)
+static int survey_limits(struct survey *survey, const struct workload_results *results,
+			 struct error *error)
 {
 	const struct engine *engine = runner_engine(survey->runner);
+	const struct transform *transform = engine_transform(engine);
 	const struct workload *workload = &survey->workload;
 	const struct device_list *devices = &survey->settings->engine.devices;
 	survey->progress("the link and the kernel");
+	struct gpu_load load = {workload->in.bytes, workload->count, 0};
+	for (size_t tap = 0; tap < transform->plan.tap_count; tap++)
+		load.result_bytes += results->counts[tap] * transform_tap(transform, tap)->size;
 	struct gpu_limits limits = {0};
-	int rc = gpu_measure(devices->count > 0 ? devices->ids[0] : 0, engine_transform(engine),
-			     workload->in, workload->count, clock_seconds(survey->duration),
-			     &limits, error);
+	int rc = gpu_measure(devices->count > 0 ? devices->ids[0] : 0, transform, &load,
+			     clock_seconds(survey->duration), &limits, error);
 	survey->rates[FIGURE_UPLOAD] = limits.upload;
 	survey->rates[FIGURE_KERNEL] = limits.kernel;
 	survey->rates[FIGURE_DEVICE_COPY] = limits.device_copy;
 	survey->rates[FIGURE_DOWNLOAD] = limits.download;
+	survey->rates[FIGURE_LINK] = limits.both_ways;
 	if (rc != 0)
 		return rc;
 	survey->progress("the copy into pinned memory");
@@ -57,30 +73,33 @@ static int survey_limits(struct survey *survey, struct error *error)
 			   survey->duration / 4, &survey->rates[FIGURE_COPY], error);
 }
 
-static int survey_gpu(struct survey *survey, bool pinned, const void *expected, struct error *error)
+static int survey_gpu(struct survey *survey, enum figure figure,
+		      const struct workload_results *expected, struct error *error)
 {
-	struct workload *workload = &survey->workload;
-	survey->progress(pinned ? "the engine, from pinned memory" : "the engine");
-	int rc =
-		stages_engine(survey->runner, workload, pinned, survey->duration,
-			      &survey->rates[pinned ? FIGURE_ENGINE_PINNED : FIGURE_ENGINE], error);
-	survey_compare(survey, expected, workload->out, workload->count);
+	survey->progress(figure == FIGURE_ENGINE ? "the engine" : "the engine, from pinned memory");
+	struct workload_results results = {0};
+	int rc = measure_engine(survey, survey->settings, figure, &results, error);
+	for (size_t tap = 0; tap < PLAN_MAX_TAPS && results.records[tap] != NULL; tap++)
+		survey_compare(
+			survey, tap,
+			&(struct job_results){expected->records[tap], expected->counts[tap], 0},
+			results.records[tap], results.counts[tap]);
+	workload_results_finish(&results);
 	return rc;
 }
 
 /* The CPU goes first: it has the right answers, and survives records that crash the transform. */
 int survey_engine(struct survey *survey, struct error *error)
 {
-	int rc = survey_cpu(survey, error);
-	if (rc != 0 || !engine_stats(runner_engine(survey->runner))->on_gpu)
-		return rc;
-	size_t size = survey->workload.count * survey->workload.out_size;
-	void *expected = memcpy(memory_resize(NULL, 1, size), survey->workload.out, size);
-	rc = survey_limits(survey, error);
-	if (rc == 0)
-		rc = survey_gpu(survey, true, expected, error);
-	if (rc == 0)
-		rc = survey_gpu(survey, false, expected, error);
-	free(expected);
+	struct workload_results expected = {0};
+	int rc = survey_cpu(survey, &expected, error);
+	if (rc == 0 && engine_stats(runner_engine(survey->runner))->on_gpu) {
+		rc = survey_limits(survey, &expected, error);
+		if (rc == 0)
+			rc = survey_gpu(survey, FIGURE_ENGINE_PINNED, &expected, error);
+		if (rc == 0)
+			rc = survey_gpu(survey, FIGURE_ENGINE, &expected, error);
+	}
+	workload_results_finish(&expected);
 	return rc;
 }

@@ -16,6 +16,7 @@ enum figure {
 	FIGURE_KERNEL,
 	FIGURE_DEVICE_COPY,
 	FIGURE_DOWNLOAD,
+	FIGURE_LINK,
 	FIGURE_ENGINE_PINNED,
 	FIGURE_ENGINE,
 	FIGURE_CPU,
@@ -39,6 +40,7 @@ struct survey {
 
 	double rates[FIGURE_COUNT]; /* Records a second; 0 if not measured. */
 	struct latency latency;
+	struct engine_stats engine; /* From pinned memory, or without a GPU on the CPU. */
 	/* The largest relative difference between any checked result and the one expected. */
 	_Atomic double difference;
 };
@@ -56,5 +58,6 @@ int survey_trial(struct survey *survey, const char *const *overrides, double *ra
 /* How many input endpoints the daemons under test get. */
 size_t survey_inputs(const struct settings *settings);
 
-/* Notes how far count results differ from those expected. Any thread. */
-void survey_compare(struct survey *survey, const void *expected, const void *results, size_t count);
+/* Notes how far a tap's results differ from those expected. Any thread. */
+void survey_compare(struct survey *survey, size_t tap, const struct job_results *expected,
+		    const void *results, size_t count);

@@ -1,6 +1,4 @@
 /* The part of a survey that goes through sockets. */
-#include <math.h>
-
 #include "measure/survey.h"
 
 /* What every message should come back as. */
@@ -30,7 +28,7 @@ static size_t output_count(const struct settings *settings)
 static struct load plan_load(const struct survey *survey)
 {
 	return (struct load){
-		.records = survey->workload.in,
+		.records = survey->workload.in.bytes,
 		.count = survey->message_records,
 		.in_size = survey->workload.in_size,
 		.out_size = survey->workload.out_size,
@@ -43,11 +41,12 @@ static struct load plan_load(const struct survey *survey)
  */
 static struct load plan_bare_load(const struct survey *survey)
 {
+	const struct transform *transform = engine_transform(runner_engine(survey->runner));
 	struct load load = plan_load(survey);
-	if (load.out_size > load.in_size &&
-	    engine_transform(runner_engine(survey->runner))->form != TRANSFORM_FILTER) {
-		load.records = survey->workload.out;
-		load.in_size = load.out_size;
+	size_t out_size = transform_tap(transform, 0)->ratio * load.out_size;
+	if (out_size > load.in_size) {
+		load.records = survey->workload.out[0].bytes;
+		load.in_size = out_size;
 	}
 	return load;
 }
@@ -55,21 +54,18 @@ static struct load plan_bare_load(const struct survey *survey)
 static void inspect(void *context, const void *results, size_t count)
 {
 	struct expectation *expected = context;
-	if (count == expected->job.kept)
-		survey_compare(expected->survey, expected->job.out, results, count);
-	else
-		expected->survey->difference = INFINITY;
+	survey_compare(expected->survey, 0, &expected->job.results[0], results, count);
 }
 
 static int measure_daemon(struct survey *survey, const char *const *overrides,
 			  struct latency *latency, double *rate, struct error *error)
 {
-	struct workload *workload = &survey->workload;
-	struct expectation expected = {
-		survey,
-		{workload->in, workload->out, workload->keep, .count = survey->message_records}};
+	const struct plan *steps = &engine_transform(runner_engine(survey->runner))->plan;
+	struct expectation expected = {survey, survey->workload.jobs[0]};
+	expected.job.count = survey->message_records;
+	expected.job.best_route = ROUTE_STAGED;
 	runner_submit(survey->runner, &expected.job);
-	int rc = runner_check(runner_wait(survey->runner), error);
+	int rc = runner_check(survey->runner, runner_wait(survey->runner), error);
 	if (rc != 0)
 		return rc;
 
@@ -85,7 +81,8 @@ static int measure_daemon(struct survey *survey, const char *const *overrides,
 		rc = load_latency(&load, &subject, latency, error);
 	}
 	load = plan_load(survey);
-	load.inspect = inspect;
+	/* The same message gives the same results only if no step remembers another. */
+	load.inspect = steps->remembering == NULL ? inspect : NULL;
 	load.context = &expected;
 	if (rc == 0)
 		rc = load_rate(&load, &subject.inputs, &subject.outputs, rate, error);

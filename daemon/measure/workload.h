@@ -1,22 +1,36 @@
-/* Records to measure with: more than the caches hold, and room for their results. */
+/* Records to measure with: more than the caches hold, as jobs with room for their results. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/error.h"
-#include "compile/transform.h"
+#include "engine/job.h"
 
 #define WORKLOAD_BYTES (128 * MIB)
+#define WORKLOAD_JOBS 8
+
+/* Whole pages, so that they can be pinned. */
+struct workload_memory {
+	unsigned char *bytes;
+	size_t size;
+};
 
 struct workload {
-	size_t in_size, out_size;
+	size_t in_size, out_size; /* Of a record, and of a result of the first tap. */
 	size_t count;
-	unsigned char *in, *out; /* Whole pages, so that they can be pinned. */
-	uint8_t *keep;
+	struct workload_memory in, out[PLAN_MAX_TAPS];
+	struct job jobs[WORKLOAD_JOBS];
+};
+
+/* A copy of each tap's results from all the jobs. */
+struct workload_results {
+	void *records[PLAN_MAX_TAPS];
+	size_t counts[PLAN_MAX_TAPS];
 };
 
 /* Repeats the sample's records until there are enough. Finish it on failure too. */
 int workload_init(struct workload *workload, const struct transform *transform, const void *sample,
 		  size_t sample_count, struct error *error);
 void workload_finish(struct workload *workload);
+
+void workload_copy_results(const struct workload *workload, const struct transform *transform,
+			   struct workload_results *results);
+void workload_results_finish(struct workload_results *results);

@@ -79,7 +79,7 @@ static struct snapshot take_snapshot(void *context)
 		.engine = *engine_stats(service->engine),
 		.transform = transform->name,
 		.in_size = transform->in_size,
-		.out_size = transform->out_size,
+		.out_size = output_layout(service->settings->outputs, transform)->size,
 		.reloads = service->reloads,
 		.failed_reloads = service->failed_reloads,
 		.draining = service->draining,

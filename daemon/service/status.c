@@ -121,8 +121,6 @@ static void add_rates(json_t *status, const struct snapshot *now, const struct s
 	const struct output_counters *after = &now->flow.outputs[0].counters;
 	const struct output_counters *before = &earlier->flow.outputs[0].counters;
 	uint64_t messages_in = now->flow.counters.messages - earlier->flow.counters.messages;
-	size_t out_size =
-		now->flow.outputs[0].settings->from == SOURCE_INPUT ? now->in_size : now->out_size;
 	double span = clock_seconds(MAX(now->taken_at - earlier->taken_at, 1));
 	double records_in =
 		(double)(now->flow.counters.records - earlier->flow.counters.records) / span;
@@ -131,8 +129,8 @@ static void add_rates(json_t *status, const struct snapshot *now, const struct s
 		status, "per_second",
 		json_pack("{sf sf sf sf sf sf}", "records_in", records_in, "records_out",
 			  records_out, "bytes_in", records_in * (double)now->in_size, "bytes_out",
-			  records_out * (double)out_size, "messages_in", (double)messages_in / span,
-			  "batches",
+			  records_out * (double)now->out_size, "messages_in",
+			  (double)messages_in / span, "batches",
 			  (double)(now->engine.batches - earlier->engine.batches) / span));
 	json_object_set_new(status, "latency_seconds",
 			    json_pack("{so so}", "p50", percentile(after, before, 0.5), "p99",

@@ -6,6 +6,7 @@ settings = declare_dependency(
       'settings_file.c',
       'settings_keys.c',
       'settings_rules.c',
+      'settings_steps.c',
       'settings_value.c',
     ),
     dependencies: base,

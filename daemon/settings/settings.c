@@ -10,11 +10,13 @@
 #include "base/text.h"
 #include "settings/settings_file.h"
 #include "settings/settings_rules.h"
+#include "settings/settings_steps.h"
 
 #define MAX_PARAMS 4096
 #define MAX_OUTPUT_NAME 32
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define NAMED_OUTPUT "output."
+#define NAMED_STEP "step."
 
 struct loader {
 	struct settings *settings;
@@ -56,11 +58,15 @@ static int check_output_name(const char *name, struct error *error)
 	return 0;
 }
 
-/* Gives the index of [output.NAME], which its first mention adds, and 0 for any other section. */
+/* Gives the index of [output.NAME] or [step.NAME], which its first mention adds, and 0 for any
+ * other section. */
 static int enter_section(struct loader *loader, const char *section, const char *origin,
 			 size_t *index, struct error *error)
 {
 	*index = 0;
+	if (strncasecmp(section, NAMED_STEP, strlen(NAMED_STEP)) == 0)
+		return settings_steps_enter(loader->settings, section + strlen(NAMED_STEP), origin,
+					    index, error);
 	if (strncasecmp(section, NAMED_OUTPUT, strlen(NAMED_OUTPUT)) != 0)
 		return 0;
 	const struct settings *settings = loader->settings;
@@ -117,9 +123,30 @@ static int set_param(struct transform_settings *transform, const char *name, con
 	return 0;
 }
 
-static const char *section_of(const struct settings_key *key, const struct output_settings *output)
+static const char *section_of(const struct settings_key *key, const struct settings *settings,
+			      size_t index)
 {
-	return settings_key_of_output(key) ? output->section : key->section;
+	if (settings_key_of_step(key))
+		return settings->transform.steps[index].section;
+	return settings_key_of_output(key) ? settings->outputs[index].section : key->section;
+}
+
+static struct key_use *use_of(struct loader *loader, const struct settings_key *key, size_t index)
+{
+	struct key_use **uses = settings_key_of_step(key) ? &loader->uses.of_step[index]
+							  : &loader->uses.of_output[index];
+	if (*uses == NULL)
+		*uses = memory_alloc(settings_key_count, sizeof(**uses));
+	return &(*uses)[key - settings_keys];
+}
+
+static void free_uses(struct key_use **uses, size_t count)
+{
+	for (size_t index = 0; index < count; index++) {
+		for (size_t i = 0; uses[index] != NULL && i < settings_key_count; i++)
+			free(uses[index][i].origin);
+		free(uses[index]);
+	}
 }
 
 static int set_key(struct loader *loader, const char *section, const char *name, const char *value,
@@ -128,16 +155,16 @@ static int set_key(struct loader *loader, const char *section, const char *name,
 	if (strcasecmp(section, "params") == 0)
 		return set_param(&loader->settings->transform, name, value, origin, folder, error);
 	const struct settings_key *key = NULL;
-	size_t output = 0;
-	int rc = enter_section(loader, section, origin, &output, error);
+	size_t index = 0;
+	int rc = enter_section(loader, section, origin, &index, error);
 	if (rc == 0)
 		rc = settings_key_find(section, name, &key, error);
 	if (rc != 0)
 		return rc;
 
-	struct key_use *use = &loader->uses.of_output[output][key - settings_keys];
-	void *field = settings_key_field(key, loader->settings, output);
-	section = section_of(key, &loader->settings->outputs[output]);
+	struct key_use *use = use_of(loader, key, index);
+	void *field = settings_key_field(key, loader->settings, index);
+	section = section_of(key, loader->settings, index);
 	bool overriding = folder == NULL;
 	if (!overriding && use->origin != NULL && !key->repeats)
 		return error_set(error, EINVAL, "%s.%s is repeated; it was first set at %s",
@@ -220,7 +247,7 @@ static void output_finish(struct settings *settings, size_t index)
 {
 	for (size_t i = 0; i < settings_key_count; i++) {
 		const struct settings_key *key = &settings_keys[i];
-		if (index == 0 || settings_key_of_output(key))
+		if (settings_key_of_output(key) || (index == 0 && !settings_key_of_step(key)))
 			settings_key_clear(key, settings_key_field(key, settings, index));
 	}
 	free(settings->outputs[index].name);
@@ -254,16 +281,14 @@ int settings_load(struct settings *settings, const struct settings_source *sourc
 	int rc = source->file != NULL ? read_file(&loader, error) : 0;
 	for (size_t i = 0; rc == 0 && i < source->override_count; i++)
 		rc = apply_override(&loader, source->overrides[i], error);
-	size_t mentioned = settings->output_count;
+	if (rc == 0)
+		rc = settings_steps_settle(settings, error);
 	remove_disabled_outputs(settings, &loader.uses);
 	if (rc == 0)
 		rc = settings_apply_rules(settings, &loader.uses, error);
 
-	for (size_t output = 0; output < mentioned; output++) {
-		for (size_t i = 0; i < settings_key_count; i++)
-			free(loader.uses.of_output[output][i].origin);
-		free(loader.uses.of_output[output]);
-	}
+	free_uses(loader.uses.of_output, SETTINGS_MAX_OUTPUTS);
+	free_uses(loader.uses.of_step, SETTINGS_MAX_STEPS);
 	free(loader.folder);
 	if (rc != 0)
 		settings_finish(settings);
@@ -274,6 +299,7 @@ void settings_finish(struct settings *settings)
 {
 	for (size_t output = 0; output < settings->output_count; output++)
 		output_finish(settings, output);
+	settings_steps_finish(settings);
 	for (size_t i = 0; i < settings->transform.param_count; i++)
 		param_finish(&settings->transform.params[i]);
 	free(settings->transform.params);
@@ -303,6 +329,21 @@ int settings_require_output(const struct settings *settings, const char *name,
 			 text_escape(name, strlen(name)).text);
 }
 
+static int check_unchanged(const struct settings *running, size_t before,
+			   const struct settings *fresh, size_t after, bool of_step,
+			   struct error *error)
+{
+	for (size_t i = 0; i < settings_key_count; i++) {
+		const struct settings_key *key = &settings_keys[i];
+		if (!key->reloads && settings_key_of_step(key) == of_step &&
+		    !settings_key_equal(key, settings_key_field(key, running, before),
+					settings_key_field(key, fresh, after)))
+			return error_set(error, EINVAL, "%s.%s has changed, which takes a restart",
+					 section_of(key, running, before), key->name);
+	}
+	return 0;
+}
+
 int settings_check_reload(const struct settings *running, const struct settings *fresh,
 			  struct error *error)
 {
@@ -311,24 +352,19 @@ int settings_check_reload(const struct settings *running, const struct settings 
 			return error_set(error, EINVAL, "[%s] is new, which takes a restart",
 					 fresh->outputs[i].section);
 	}
-	for (size_t index = 0; index < running->output_count; index++) {
-		const struct output_settings *output = &running->outputs[index];
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < running->output_count; i++) {
+		const struct output_settings *output = &running->outputs[i];
 		const struct output_settings *match = settings_find_output(fresh, output->name);
 		if (match == NULL)
 			return error_set(error, EINVAL, "[%s] is gone, which takes a restart",
 					 output->section);
-		for (size_t i = 0; i < settings_key_count; i++) {
-			const struct settings_key *key = &settings_keys[i];
-			void *before = settings_key_field(key, running, index);
-			void *after =
-				settings_key_field(key, fresh, (size_t)(match - fresh->outputs));
-			if (!key->reloads && !settings_key_equal(key, before, after))
-				return error_set(error, EINVAL,
-						 "%s.%s has changed, which takes a restart",
-						 section_of(key, output), key->name);
-		}
+		rc = check_unchanged(running, i, fresh, (size_t)(match - fresh->outputs), false,
+				     error);
 	}
-	return 0;
+	for (size_t i = 0; rc == 0 && i < running->transform.step_count; i++)
+		rc = check_unchanged(running, i, fresh, i, true, error);
+	return rc;
 }
 
 const char *settings_socket_name(enum socket_kind kind)

@@ -12,6 +12,7 @@
 #define SETTINGS_MAX_ENDPOINTS 30 /* Each way: a ZeroMQ affinity mask has 64 bits. */
 #define SETTINGS_MAX_DEVICES 16
 #define SETTINGS_MAX_OUTPUTS 16
+#define SETTINGS_MAX_STEPS 32
 #define SETTINGS_MAX_FRAMES 64 /* In one message. */
 
 #define SETTINGS_DEFAULT_OUTPUT "default" /* What [output] is called where it needs a name. */
@@ -60,6 +61,10 @@ enum backend_choice {
 	BACKEND_CUDA,
 	BACKEND_CPU
 };
+enum step_backend {
+	STEP_BACKEND_AUTO,
+	STEP_BACKEND_CPU
+};
 enum transfer_mode {
 	TRANSFER_COPY,
 	TRANSFER_MAPPED
@@ -87,11 +92,11 @@ struct input_settings {
 	int params_frame;   /* Or SETTING_NO_FRAME. */
 };
 
-/* Which records an output takes. */
+/* Which records an output takes: the input's, or from SOURCE_RESULTS on those of each tap. */
 enum output_source {
-	SOURCE_RESULTS,
 	SOURCE_INPUT,
-	SOURCE_COUNT
+	SOURCE_RESULTS,
+	SOURCE_COUNT = SOURCE_RESULTS + SETTINGS_MAX_OUTPUTS
 };
 
 struct output_settings {
@@ -99,6 +104,7 @@ struct output_settings {
 	char *section; /* "output" or "output.NAME", for messages. */
 	char *origin;  /* Where it is first mentioned. */
 	bool enabled;  /* Only while loading: the others are then left out. */
+	struct setting_text from_name;
 	enum output_source from;
 	struct setting_text file; /* A pattern for strftime, in place of the socket. */
 	int consumers;
@@ -110,6 +116,26 @@ struct output_settings {
 	bool sequence;
 };
 
+#define FROM_INPUT (-1)
+
+/* What a "from" names. */
+struct stream_ref {
+	int step;      /* Its index, or FROM_INPUT. */
+	bool filtered; /* The records that the step turned down, in place of its results. */
+};
+
+struct step_settings {
+	char *name;
+	char *section; /* "step.NAME", for messages. */
+	char *origin;  /* Where it is first mentioned. */
+	struct setting_text function, from_name;
+	struct stream_ref from;
+	/* Numbers or enumerators, so only the transform can tell whether they are valid. */
+	struct setting_text each, history, stride, fft;
+	bool inverse;
+	enum step_backend backend;
+};
+
 struct transform_settings {
 	struct setting_text name, file; /* Exactly one is set. */
 	struct setting_list define, include;
@@ -117,6 +143,13 @@ struct transform_settings {
 	uint64_t timeout;
 	struct setting_text compiler; /* A program's name or path. */
 	struct setting_text cache;    /* A folder; not set: the user's or the service's own. */
+	struct setting_text step_names;
+	/* As listed, and none without a list. No step comes round to itself, or feeds nothing. */
+	struct step_settings steps[SETTINGS_MAX_STEPS];
+	size_t step_count;
+	/* What the outputs take, each once and apart from the input; that of [output] first. */
+	struct stream_ref taps[SETTINGS_MAX_OUTPUTS];
+	size_t tap_count;
 	struct param_setting *params;
 	size_t param_count;
 };

@@ -15,9 +15,9 @@
 
 static const char *const sockets[] = {"pull", "sub", "router", "pub", "push"};
 static const char *const when_fulls[] = {"block", "drop"};
-static const char *const sources[] = {"last", "input"};
 static const char *const maths[] = {"exact", "fast"};
 static const char *const backends[] = {"auto", "cuda", "cpu"};
+static const char *const step_backends[] = {"auto", "cpu"};
 static const char *const transfers[] = {"copy", "mapped"};
 static const char *const levels[] = {"error", "warning", "info", "debug"};
 
@@ -63,7 +63,7 @@ const struct settings_key settings_keys[] = {
 	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets, SOCKET_ONLY),
 	SOCKET_KEYS(output, outputs[0], "1000"),
 	KEY(output, enabled, outputs[0].enabled, BOOL, "true"),
-	KEY(output, from, outputs[0].from, CHOICE, "last", ONE_OF(sources)),
+	KEY(output, from, outputs[0].from_name, TEXT, "last"),
 	KEY(output, file, outputs[0].file, PATTERN, NULL),
 	KEY(output, consumers, outputs[0].consumers, COUNT, "1", .range = {1, 1024}, SOCKET_ONLY),
 	KEY(output, when_full, outputs[0].when_full, CHOICE, "block", ONE_OF(when_fulls)),
@@ -80,6 +80,16 @@ const struct settings_key settings_keys[] = {
 	KEY(transform, timeout, transform.timeout, DURATION, "10s", .range = {10 * NS_PER_MS, DAY}),
 	KEY(transform, compiler, transform.compiler, PROGRAM, "cc", .reloads = true),
 	KEY(transform, cache, transform.cache, PATH, NULL, .reloads = true),
+	KEY(transform, steps, transform.step_names, TEXT, NULL),
+
+	KEY(step, function, transform.steps[0].function, TEXT, NULL, .reloads = true),
+	KEY(step, from, transform.steps[0].from_name, TEXT, NULL),
+	KEY(step, each, transform.steps[0].each, TEXT, NULL),
+	KEY(step, history, transform.steps[0].history, TEXT, NULL),
+	KEY(step, stride, transform.steps[0].stride, TEXT, NULL),
+	KEY(step, fft, transform.steps[0].fft, TEXT, NULL),
+	KEY(step, inverse, transform.steps[0].inverse, BOOL, "false"),
+	KEY(step, backend, transform.steps[0].backend, CHOICE, "auto", ONE_OF(step_backends)),
 
 	KEY(engine, backend, engine.backend, CHOICE, "auto", ONE_OF(backends)),
 	KEY(engine, devices, engine.devices, DEVICES, "0"),
@@ -111,6 +121,11 @@ bool settings_key_of_output(const struct settings_key *key)
 	return strcmp(key->section, "output") == 0;
 }
 
+bool settings_key_of_step(const struct settings_key *key)
+{
+	return strcmp(key->section, "step") == 0;
+}
+
 /* The right key in the wrong section is a near miss too. */
 static size_t distance_to(const struct settings_key *key, const char *section, const char *name)
 {
@@ -131,8 +146,10 @@ int settings_key_find(const char *section, const char *name, const struct settin
 			nearest = &settings_keys[i];
 		}
 	}
-	bool of_output = settings_key_of_output(nearest);
-	if (least == 0 && (of_output || suffix[0] == '\0')) {
+	bool named = settings_key_of_output(nearest) || settings_key_of_step(nearest);
+	if (settings_key_of_step(nearest) && suffix[0] == '\0')
+		suffix = ".NAME";
+	else if (least == 0 && (named || suffix[0] == '\0')) {
 		*key = nearest;
 		return 0;
 	}
@@ -142,12 +159,13 @@ int settings_key_find(const char *section, const char *name, const struct settin
 	if (text_distance(stem.text, "params") <= 2 || strcasecmp(stem.text, "parameters") == 0)
 		return error_set(error, EINVAL, "unknown section [%s]; did you mean [params]?",
 				 section);
-	const size_t length = strlen("output");
-	if (strncmp(section, "output", length) == 0 && strspn(section + length, " :_-/") > 0)
-		return error_set(error, EINVAL, "unknown section [%s]; did you mean [output.%s]?",
-				 section, section + length + 1);
+	const char *kind = strncmp(section, "step", 4) == 0 ? "step" : "output";
+	const size_t length = strlen(kind);
+	if (strncmp(section, kind, length) == 0 && strspn(section + length, " :_-/") > 0)
+		return error_set(error, EINVAL, "unknown section [%s]; did you mean [%s.%s]?",
+				 section, kind, section + length + 1);
 	return error_set(error, EINVAL, "unknown key %s.%s; did you mean %s%s.%s?", section, name,
-			 nearest->section, of_output ? suffix : "", nearest->name);
+			 nearest->section, named ? suffix : "", nearest->name);
 }
 
 const struct settings_key *settings_key_named(const char *section, const char *name)
@@ -159,10 +177,12 @@ const struct settings_key *settings_key_named(const char *section, const char *n
 }
 
 void *settings_key_field(const struct settings_key *key, const struct settings *settings,
-			 size_t output)
+			 size_t index)
 {
-	size_t shift = settings_key_of_output(key) ? output * sizeof(*settings->outputs) : 0;
-	return (char *)settings + key->offset + shift;
+	size_t size = settings_key_of_output(key) ? sizeof(struct output_settings)
+		      : settings_key_of_step(key) ? sizeof(struct step_settings)
+						  : 0;
+	return (char *)settings + key->offset + index * size;
 }
 
 static int resolve_credential(const char *name, char **path, struct error *error)

@@ -25,7 +25,7 @@ enum key_type {
 
 struct settings_key {
 	const char *section, *name;
-	size_t offset; /* In struct settings; for a key of [output], that of the first output. */
+	size_t offset; /* In struct settings; for a key of an output or a step, the first one's. */
 	enum key_type type;
 	const char *fallback; /* The default, as a user would write it; NULL for none. */
 	struct value_range range;
@@ -39,7 +39,7 @@ struct settings_key {
 extern const struct settings_key settings_keys[];
 extern const size_t settings_key_count;
 
-/* section may be "output.NAME". Fails with the nearest valid spelling. */
+/* section may be "output.NAME" or "step.NAME". Fails with the nearest valid spelling. */
 int settings_key_find(const char *section, const char *name, const struct settings_key **key,
 		      struct error *error);
 
@@ -47,10 +47,11 @@ int settings_key_find(const char *section, const char *name, const struct settin
 const struct settings_key *settings_key_named(const char *section, const char *name);
 
 bool settings_key_of_output(const struct settings_key *key);
+bool settings_key_of_step(const struct settings_key *key);
 
-/* Where the key's value is. Only the keys of [output] have one for each index of outputs. */
+/* Where the key's value is. index is that of its output or step, if it has one. */
 void *settings_key_field(const struct settings_key *key, const struct settings *settings,
-			 size_t output);
+			 size_t index);
 
 /* Parses value into the key's field, or adds it to the key's list. folder may be NULL. */
 int settings_key_store(const struct settings_key *key, void *field, const char *value,

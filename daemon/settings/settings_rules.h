@@ -12,6 +12,7 @@ struct key_use {
  * the keys of the other sections. */
 struct key_uses {
 	struct key_use *of_output[SETTINGS_MAX_OUTPUTS];
+	struct key_use *of_step[SETTINGS_MAX_STEPS];
 };
 
 /* Also fills in the defaults that depend on other keys. */

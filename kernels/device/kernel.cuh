@@ -1,44 +1,12 @@
-/* The kernel around a transform. User names its types and its function:
- *
- *	using in, out, params;
- *	static constexpr int form;		an enum transform_form
- *	static bool apply(const in *, out *, const params *);		record and filter forms
- *	using element; static element at(const in *, unsigned, const params *);	element form
- */
+/* The kernel around a group of steps, which call.cuh describes. Its shape picks one of several. */
 #pragma once
 
-#include "launch.h"
+#include "call.cuh"
+#include "spread.cuh"
 #include "tile.cuh"
 
 namespace structpipe
 {
-
-constexpr int filter_form = 1;
-constexpr int element_form = 2;
-
-template <class User>
-__device__ __forceinline__ const typename User::params *params_of(const kernel_launch &launch,
-								  unsigned record)
-{
-	unsigned low = 0;
-	for (unsigned high = launch.run_count; low + 1 < high;) {
-		const unsigned middle = (low + high) / 2;
-		if (record < launch.run_ends[middle - 1])
-			high = middle;
-		else
-			low = middle;
-	}
-	return static_cast<const typename User::params *>(launch.params) + low;
-}
-
-template <class User>
-__device__ __forceinline__ void apply(const kernel_launch &launch, unsigned record,
-				      const typename User::in *in, typename User::out *out)
-{
-	const bool kept = User::apply(in, out, params_of<User>(launch, record));
-	if constexpr (User::form == filter_form)
-		launch.keep[record] = kept;
-}
 
 /* Records that fit in shared memory: in through one tile, out through another. The transform works
  * on the tiles themselves, because a copy in registers spills as soon as it indexes in a loop. */
@@ -124,7 +92,7 @@ struct in_place_kernel {
 
 	static constexpr unsigned threads = 128;
 	static constexpr unsigned least_blocks = 0;
-	static constexpr kernel_shape shape = {threads, 1, 1};
+	static constexpr kernel_shape shape = {threads, 1, User::each};
 
 	template <bool OnHost>
 	__device__ __forceinline__ static void run(const kernel_launch &launch, unsigned piece)
@@ -136,8 +104,7 @@ struct in_place_kernel {
 			words[i] = {};
 		__syncthreads();
 		if (threadIdx.x == 0)
-			apply<User>(launch, piece,
-				    static_cast<const typename User::in *>(launch.in) + piece, to);
+			apply<User>(launch, piece, record_of<User>(launch, piece), to);
 	}
 };
 
@@ -221,9 +188,12 @@ struct element_kernel {
 template <class User>
 __host__ __device__ auto choose_kernel()
 {
+	constexpr bool spreads = User::each > 1 || User::history > 0 || User::stride > 1;
 	if constexpr (User::form == element_form)
 		return element_kernel<User>();
-	else if constexpr (tiled_kernel<User>::groups > 0)
+	else if constexpr (spreads && spread_kernel<User>::calls > 0)
+		return spread_kernel<User>();
+	else if constexpr (!spreads && tiled_kernel<User>::groups > 0)
 		return tiled_kernel<User>();
 	else
 		return in_place_kernel<User>();
@@ -244,22 +214,3 @@ __device__ __forceinline__ void run_on_host(const kernel_launch &launch, unsigne
 }
 
 } // namespace structpipe
-
-/* Defines the names that the host looks up. There is a kernel for each kind of memory, because a
- * loop costs registers, and with them up to a quarter of the speed in the GPU's own. */
-#define STRUCTPIPE_DEFINE_KERNELS(User)                                                            \
-	using structpipe_chosen = structpipe::kernel<User>;                                        \
-	extern "C" {                                                                               \
-	__device__ kernel_shape structpipe_shape = structpipe_chosen::shape;                       \
-	__global__ void __launch_bounds__(structpipe_chosen::threads,                              \
-					  structpipe_chosen::least_blocks)                         \
-		structpipe_kernel(const kernel_launch launch)                                      \
-	{                                                                                          \
-		structpipe_chosen::run<false>(launch, blockIdx.x);                                 \
-	}                                                                                          \
-	__global__ void __launch_bounds__(structpipe_chosen::threads)                              \
-		structpipe_host_kernel(const kernel_launch launch, unsigned pieces)                \
-	{                                                                                          \
-		structpipe::run_on_host<structpipe_chosen>(launch, pieces);                        \
-	}                                                                                          \
-	}

@@ -4,20 +4,24 @@
 /* The kernel's argument. Pointers are ones that the GPU can use; in and out have their types'
  * alignment, and run at full speed when it is also 16 bytes. */
 struct kernel_launch {
-	const void *in;
+	const void *in; /* The first record that gets a call. */
 	void *out;
-	unsigned char *keep; /* Filters only: a 0 or 1 for each record. */
+	unsigned char *keep; /* Filters only: a 0 or 1 for each call. */
 	const void *params;  /* An array of Params, one for each run. */
 	/* A run is consecutive records that share parameters, and ends before record run_ends[i].
 	 * With fewer than two runs this is not read. */
 	const unsigned *run_ends;
+	/* Of the first record. In halves that lie apart, because compile/gpu/ptx_values.c takes any
+	 * 64 bits of this struct for an aligned address. */
+	unsigned position_low;
 	unsigned run_count;
-	unsigned count; /* Records. The element form takes under 2^31 elements in all. */
+	unsigned count; /* Records that get a call; under 2^31 calls or elements in all. */
+	unsigned position_high;
 };
 
 /* How to launch it: a block of threads takes a piece of piece_items items at a time. */
 struct kernel_shape {
 	unsigned threads;
 	unsigned piece_items;
-	unsigned record_items; /* 1, or the elements in an output record. */
+	unsigned record_items; /* The calls for a record, or the elements of its result. */
 };

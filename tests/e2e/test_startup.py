@@ -116,6 +116,7 @@ def test_the_annotated_file_and_the_docs_have_every_key(folder):
         keys |= {(s, name) for s in (["input", "output"] if section == "side" else [section])}
     annotated = (ROOT / "config/structpipe.conf").read_text()
     sections = dict(re.findall(r"(?ms)^\[(\w+)\](.*?)(?=^\[|\Z)", annotated))
+    sections["step"] = sections["transform"].partition("#[step.")[2]
     documented = (ROOT / "docs/settings.md").read_text()
     assert len(keys) > 40
     for section, name in keys:

@@ -45,3 +45,11 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMe
 {
 	return cudaMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
 }
+
+/* Only into ordinary host memory. It waits for no stream. */
+cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
+{
+	REQUIRE(kind == cudaMemcpyDefault);
+	memcpy(to, address_space_resolve(from, size), size);
+	return device_status();
+}

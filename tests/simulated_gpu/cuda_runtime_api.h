@@ -18,6 +18,7 @@ enum cudaMemcpyKind {
 	cudaMemcpyHostToDevice,
 	cudaMemcpyDeviceToHost,
 	cudaMemcpyDeviceToDevice,
+	cudaMemcpyDefault,
 };
 
 enum {
@@ -53,6 +54,7 @@ cudaError_t cudaHostUnregister(void *host);
 cudaError_t cudaHostGetDevicePointer(void **address, void *host, unsigned flags);
 
 /* copy.c */
+cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
 			    cudaStream_t stream);
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
@@ -62,13 +64,14 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
 /* stream.c */
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *created, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
-cudaError_t cudaDeviceSynchronize(void);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 
 /* event.c */
 cudaError_t cudaEventCreate(cudaEvent_t *created);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *created, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
 cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end);

@@ -43,6 +43,17 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 	return device_status();
 }
 
+static void wait_for_position(void *argument)
+{
+	stream_wait(*(struct stream_position *)argument);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags UNUSED)
+{
+	stream_enqueue(stream, wait_for_position, &event->position, sizeof(event->position));
+	return device_status();
+}
+
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
 	return stream_has_reached(event->position) ? device_status() : cudaErrorNotReady;

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/guard.h"
@@ -23,8 +24,10 @@ struct cuda_kernel {
 
 struct call {
 	const struct transform *transform;
+	const struct group *group;
 	struct kernel_launch launch;
 	size_t number;
+	void *between[2]; /* A result that one step of the group hands to the next. */
 };
 
 int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **loaded,
@@ -48,13 +51,26 @@ static void *resolve_records(const void *address, size_t count, size_t size)
 	return records;
 }
 
-/* Turns the device's addresses into the host's. */
-static void resolve(struct kernel_launch *launch, const struct transform *transform)
+static size_t result_size(const struct group *group)
 {
-	launch->in = resolve_records(launch->in, launch->count, transform->in_size);
-	launch->out = resolve_records(launch->out, launch->count, transform->out_size);
-	if (transform->form == TRANSFORM_FILTER)
-		launch->keep = address_space_resolve(launch->keep, launch->count);
+	return group->steps[group->step_count - 1]->out->size;
+}
+
+/* Turns the device's addresses into the host's. */
+static void resolve(struct call *call)
+{
+	const struct transform *transform = call->transform;
+	const struct step *step = call->group->steps[0];
+	struct kernel_launch *launch = &call->launch;
+	size_t past = step->history * step->in->size;
+	size_t calls = launch->count * step->each;
+	launch->in = (char *)resolve_records((const char *)launch->in - past,
+					     step->history + (launch->count - 1) * step->stride + 1,
+					     step->in->size) +
+		     past;
+	launch->out = resolve_records(launch->out, calls, result_size(call->group));
+	if (call->group->filters)
+		launch->keep = address_space_resolve(launch->keep, calls);
 	launch->run_count = MAX(launch->run_count, 1);
 	if (launch->params == NULL)
 		launch->params = transform->params;
@@ -69,25 +85,63 @@ static void resolve(struct kernel_launch *launch, const struct transform *transf
 	REQUIRE(launch->run_ends[launch->run_count - 1] == launch->count);
 }
 
+/* Takes one of the first step's results through the others, as a thread of a kernel does. */
+static bool finish_call(const struct call *call, const void *result, void *out, const void *params,
+			uint64_t position)
+{
+	const struct group *group = call->group;
+	uint8_t kept = 1;
+	for (size_t i = 1; kept && i < group->step_count; i++) {
+		void *to = i + 1 == group->step_count ? out : call->between[i % 2];
+		group->steps[i]->code->run(result, to, &kept, 1, params, position);
+		result = to;
+	}
+	return kept;
+}
+
+static void run_records(const struct call *call, size_t first, size_t count, const void *params)
+{
+	const struct kernel_launch *launch = &call->launch;
+	const struct group *group = call->group;
+	const struct step *step = group->steps[0];
+	uint64_t position = ((uint64_t)launch->position_high << 32 | launch->position_low) +
+			    first * step->stride;
+	char *out = (char *)launch->out + first * step->each * result_size(group);
+	uint8_t *keep = group->filters ? launch->keep + first * step->each : NULL;
+	const char *in = (const char *)launch->in + first * step->stride * step->in->size;
+	if (group->step_count == 1) {
+		step->code->run(in, out, keep, count, params, position);
+		return;
+	}
+	size_t calls = count * step->each;
+	char *results = memory_alloc(calls + 1, step->out->size);
+	step->code->run(in, results, keep, count, params, position);
+	for (size_t i = 0; i < calls; i++) {
+		bool kept = (step->form != STEP_FILTER || keep[i]) &&
+			    finish_call(call, results + i * step->out->size,
+					out + i * result_size(group), params,
+					position / step->stride * step->each + i);
+		if (keep != NULL)
+			keep[i] = kept;
+	}
+	free(results);
+}
+
 static void transform_runs(void *argument)
 {
 	const struct call *call = argument;
-	const struct transform *transform = call->transform;
 	const struct kernel_launch *launch = &call->launch;
 	const char *params = launch->params;
 	for (size_t run = 0, first = 0; run < launch->run_count; first = launch->run_ends[run++])
-		transform->run((const char *)launch->in + first * transform->in_size,
-			       (char *)launch->out + first * transform->out_size,
-			       launch->keep != NULL ? launch->keep + first : NULL,
-			       launch->run_ends[run] - first,
-			       params != NULL ? params + run * transform->params_size : NULL);
+		run_records(call, first, launch->run_ends[run] - first,
+			    params != NULL ? params + run * call->transform->params_size : NULL);
 }
 
 static void spoil_results(const struct call *call)
 {
 	unsigned char *out = call->launch.out;
-	for (size_t i = 0; i < call->launch.count; i++)
-		out[i * call->transform->out_size] ^= 1;
+	for (size_t i = 0; i < call->launch.count * call->group->steps[0]->each; i++)
+		out[i * result_size(call->group)] ^= 1;
 }
 
 static void run_kernel(void *argument)
@@ -96,19 +150,42 @@ static void run_kernel(void *argument)
 	while (call->number == scenario.hang &&
 	       (scenario.until == NULL || access(scenario.until, F_OK) != 0))
 		usleep(HANG_POLL_US);
-	resolve(&call->launch, call->transform);
+	resolve(call);
+	size_t widest = call->group->step_count > 1 ? call->group->widest : 1;
+	call->between[0] = memory_alloc(2, widest);
+	call->between[1] = (char *)call->between[0] + widest;
 	if (call->number == scenario.fault || guard_run(transform_runs, call) != GUARD_OK)
 		device_fail();
 	else if (call->number == scenario.wrong)
 		spoil_results(call);
+	free(call->between[0]);
 }
 
-cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_launch launch,
-			       bool on_host UNUSED, cudaStream_t stream)
+cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
+			       struct kernel_launch launch, bool on_host UNUSED,
+			       cudaStream_t stream)
 {
 	static atomic_size_t launches;
 	REQUIRE(kernel->device == device_current());
-	struct call call = {kernel->transform, launch, ++launches};
+	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
+			    .number = ++launches};
 	stream_enqueue(stream, run_kernel, &call, sizeof(call));
+	return device_status();
+}
+
+static void run_mending(void *argument)
+{
+	const struct call *call = argument;
+	size_t count = call->launch.count;
+	call->transform->mend_input(
+		resolve_records(call->launch.in, count, call->transform->in_size), count);
+}
+
+cudaError_t cuda_kernel_mend(const struct cuda_kernel *kernel, void *records, size_t count,
+			     cudaStream_t stream)
+{
+	struct call call = {kernel->transform, .launch = {records, .count = (unsigned)count}};
+	if (kernel->transform->mend_input != NULL)
+		stream_enqueue(stream, run_mending, &call, sizeof(call));
 	return device_status();
 }

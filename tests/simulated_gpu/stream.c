@@ -147,9 +147,8 @@ static void do_nothing(void *argument UNUSED)
 {
 }
 
-/* Waits for the default stream alone, which is the only one that its callers use. */
-cudaError_t cudaDeviceSynchronize(void)
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
-	stream_wait(stream_enqueue(NULL, do_nothing, "", 0));
+	stream_wait(stream_enqueue(stream, do_nothing, "", 0));
 	return device_status();
 }

@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "layout/layout.h"
+#include "compile/glue.h"
 
 #define VERDICT "// structpipe: "
 
 struct record {
-	const char *role;
+	const struct glue_type *type;
 	FILE *out;
 };
 
@@ -21,17 +21,18 @@ static void assert_bits(const struct record *record, const struct layout_field *
 	FILE *out = record->out;
 	unsigned width = field->bit_width != 0 ? field->bit_width : 8 * (unsigned)field->type->size;
 	fprintf(out,
-		"{ _Alignas(256) unsigned char bytes[sizeof(structpipe_%s)];\n"
+		"{ _Alignas(256) unsigned char bytes[sizeof(%s)];\n"
 		"__builtin_memset(bytes, 0, sizeof(bytes));\n",
-		record->role);
+		record->type->name);
 	for (unsigned bit = field->bit_offset; bit < field->bit_offset + width; bit++)
 		fprintf(out, "bytes[%zu] |= %u; ", offset + bit / 8, 1U << bit % 8);
 	uint64_t ones = UINT64_MAX >> (64 - width);
 	fprintf(out,
-		"\nif ((~(unsigned long)((struct structpipe_%s_box *)bytes)->v%s & %luUL) == 0)\n"
+		"\nif ((~(unsigned long)((struct %s_box *)bytes)->v%s & %luUL) == 0)\n"
 		"asm volatile(\"" VERDICT "kept %s%s;\");\n"
 		"else asm volatile(\"" VERDICT "moved %s%s;\"); }\n",
-		record->role, path, ones, record->role, path, record->role, path);
+		record->type->name, path, ones, record->type->label, path, record->type->label,
+		path);
 }
 
 static void assert_member(void *context, struct layout_field *field, size_t offset,
@@ -43,25 +44,21 @@ static void assert_member(void *context, struct layout_field *field, size_t offs
 		return;
 	}
 	fprintf(record->out,
-		"_Static_assert(__builtin_offsetof(struct structpipe_%s_box, v%s) == %zu && "
-		"sizeof(((struct structpipe_%s_box *)0)->v%s) == %zu, "
+		"_Static_assert(__builtin_offsetof(struct %s_box, v%s) == %zu && "
+		"sizeof(((struct %s_box *)0)->v%s) == %zu, "
 		"\"%s%s is laid out differently on the GPU\");\n",
-		record->role, path, offset, record->role, path, field->type->size, record->role,
-		path);
+		record->type->name, path, offset, record->type->name, path, field->type->size,
+		record->type->label, path);
 }
 
-static void assert_layout(const char *role, struct layout *layout, FILE *out)
+static void assert_layout(const struct glue_type *type, FILE *out)
 {
-	if (layout == NULL)
-		return;
 	/* The box lets offsetof reach into a record that is itself an array. */
-	fprintf(out, "struct structpipe_%s_box { structpipe_%s v; };\n", role, role);
-	fprintf(out,
-		"_Static_assert(sizeof(structpipe_%s) == %zu, \"%s has another size on the "
-		"GPU\");\n",
-		role, layout->size, role);
-	fprintf(out, "__global__ void structpipe_assert_%s(void)\n{\n", role);
-	layout_each_member(layout, assert_member, &(struct record){role, out});
+	fprintf(out, "struct %s_box { %s v; };\n", type->name, type->name);
+	fprintf(out, "_Static_assert(sizeof(%s) == %zu, \"%s has another size on the GPU\");\n",
+		type->name, type->layout->size, type->label);
+	fprintf(out, "__global__ void %s_assert(void)\n{\n", type->name);
+	layout_each_member(type->layout, assert_member, &(struct record){type, out});
 	fputs("}\n", out);
 }
 
@@ -70,9 +67,9 @@ void assertions_write(const struct transform *transform, FILE *out)
 	fprintf(out,
 		"_Static_assert(((char)-1 < 0) == %d, \"char has another sign on the GPU\");\n",
 		CHAR_MIN < 0);
-	assert_layout("in", transform->in_layout, out);
-	assert_layout("out", transform->out_layout, out);
-	assert_layout("params", transform->params_layout, out);
+	struct glue_type types[GLUE_MAX_TYPES];
+	for (size_t i = 0, count = glue_list_types(transform, GLUE_GPU, types); i < count; i++)
+		assert_layout(&types[i], out);
 }
 
 int assertions_check(const struct transform *transform, const char *ptx, struct error *error)

@@ -21,6 +21,20 @@
 static const char flags[] = "-std=c++20 -default-device --device-int128 -lineinfo -w "
 			    "--prec-div=true --prec-sqrt=true --ftz=false";
 
+static void write_kernels(const struct transform *transform, FILE *out)
+{
+	const struct plan *plan = &transform->plan;
+	fprintf(out, "#include \"adapter.cuh\"\n#define STRUCTPIPE_MAY_RUN_ON_HOST %d\n",
+		plan->is_simple);
+	for (const struct group *group = plan->groups; group < plan->groups + plan->group_count;
+	     group++) {
+		const struct step *first = group->steps[0];
+		if (glue_has_step(first, GLUE_GPU))
+			glue_include(transform, first, group->filters ? STEP_FILTER : first->form,
+				     "group.cuh", out);
+	}
+}
+
 /* The caller frees *source, which is set only on success. */
 static int write_source(const struct transform *transform, char **source, struct error *error)
 {
@@ -30,7 +44,13 @@ static int write_source(const struct transform *transform, char **source, struct
 	struct writer writer;
 	FILE *out = writer_open(&writer);
 	fputs(transform->source, out);
-	glue_write(transform, out);
+	glue_write(transform, GLUE_GPU, out);
+	const struct plan *plan = &transform->plan;
+	for (const struct group *group = plan->groups; group < plan->groups + plan->group_count;
+	     group++) {
+		if (glue_has_step(group->steps[0], GLUE_GPU))
+			glue_write_group(transform, group, out);
+	}
 	assertions_write(transform, out);
 	char *c = writer_close(&writer);
 
@@ -46,8 +66,9 @@ static int write_source(const struct transform *transform, char **source, struct
 	if (rc == 0) {
 		out = writer_open(&writer);
 		fputs("#include \"prelude.cuh\"\nnamespace structpipe_c {\n", out);
-		translate_to_cuda(c, transform->dialect, out);
-		fputs("}\n#include \"adapter.cuh\"\n", out);
+		translate_to_cuda(c, transform, out);
+		fputs("}\n", out);
+		write_kernels(transform, out);
 		*source = writer_close(&writer);
 	}
 	free(c);

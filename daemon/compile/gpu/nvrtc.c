@@ -11,7 +11,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "build_config.h"
+#include "compile/gpu/toolkit.h"
 
 #if HAVE_CUDA
 #include <cuda_runtime_api.h>
@@ -64,11 +64,9 @@ static void preload_builtins(const char *library_path)
 }
 
 /* The major version is the runtime's, since a driver that suits one suits the other's code. */
-static void try_folder(const char *folder)
+static void find_library(void)
 {
-	char *path = memory_printf("%slibnvrtc.so.%d", folder, RUNTIME_MAJOR);
-	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-	free(path);
+	void *library = toolkit_open("nvrtc", RUNTIME_MAJOR);
 	if (library == NULL)
 		return;
 	struct link_map *map;
@@ -81,13 +79,6 @@ static void try_folder(const char *folder)
 	loaded.path = realpath(map->l_name, NULL);
 }
 
-static void find_library(void)
-{
-	static const char *const folders[] = {CUDA_LIBDIR "/", "", "/usr/local/cuda/lib64/"};
-	for (size_t i = 0; i < ARRAY_LENGTH(folders) && loaded.path == NULL; i++)
-		try_folder(folders[i]);
-}
-
 int nvrtc_load(struct nvrtc_info *info, struct error *error)
 {
 	if (!HAVE_CUDA)
@@ -95,12 +86,11 @@ int nvrtc_load(struct nvrtc_info *info, struct error *error)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, find_library);
 	if (loaded.path == NULL)
-		return error_set(
-			error, ENOTSUP,
-			"cannot load NVRTC (libnvrtc.so.%d) from " CUDA_LIBDIR
-			", the loader's path or /usr/local/cuda/lib64; install it from the "
-			"CUDA Toolkit %d",
-			RUNTIME_MAJOR, RUNTIME_MAJOR);
+		return error_set(error, ENOTSUP,
+				 "cannot load NVRTC (libnvrtc.so.%d) from " TOOLKIT_PLACES
+				 "; install it from the "
+				 "CUDA Toolkit %d",
+				 RUNTIME_MAJOR, RUNTIME_MAJOR);
 	*info = loaded;
 	return 0;
 }

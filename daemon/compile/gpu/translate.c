@@ -1,6 +1,7 @@
 #include "compile/gpu/translate.h"
 
 #include "base/util.h"
+#include "compile/glue.h"
 #include "compile/gpu/expressions.h"
 #include "compile/members.h"
 #include "compile/transform.h"
@@ -296,11 +297,16 @@ static void emit_range(struct translator *self, const struct token *token, const
 }
 
 /* A record stays in registers only if the function that takes its address is inlined. */
-static void force_inline(struct translator *self, const struct token *start,
-			 const struct token *name)
+static void force_inline(struct translator *self, const struct transform *transform,
+			 const struct token *start, const struct token *name)
 {
-	if (!token_is(name, "transform") && !token_is(name, "element") &&
-	    !token_is(name, "structpipe_apply") && !token_is(name, "structpipe_at"))
+	struct token file = {.text = name->file, .length = name->file_length};
+	bool wanted = token_is(&file, GLUE_FILE) && token_is(start, "static");
+	for (size_t i = 0; i < transform->step_count; i++) {
+		const char *function = transform->steps[i].function;
+		wanted |= function != NULL && token_is(name, function);
+	}
+	if (!wanted)
 		return;
 	bool is_inline = false;
 	for (const struct token *token = start; token < name; token++)
@@ -310,17 +316,17 @@ static void force_inline(struct translator *self, const struct token *start,
 	fputs(is_inline ? "__attribute__((always_inline))" : "__forceinline__", self->out);
 }
 
-void translate_to_cuda(const char *text, unsigned dialect, FILE *out)
+void translate_to_cuda(const char *text, const struct transform *transform, FILE *out)
 {
 	struct token *tokens = tokens_split(text);
-	struct translator self = {.out = out, .dialect = dialect, .first = tokens};
+	struct translator self = {.out = out, .dialect = transform->dialect, .first = tokens};
 	for (const struct token *start = tokens; start->kind != TOKEN_END;) {
 		struct declaration declaration = tokens_read_declaration(start);
 		self.hoisting = declaration.function == NULL;
 		if (self.hoisting)
 			emit_hoisted(&self, start, declaration.end);
 		else
-			force_inline(&self, start, declaration.function);
+			force_inline(&self, transform, start, declaration.function);
 		emit_range(&self, start, declaration.end);
 		start = declaration.end;
 	}

@@ -4,5 +4,7 @@
 
 #include <stdio.h>
 
+#include "compile/transform.h"
+
 /* text must be C that the compiler has accepted, after the passes of rewrite.h. */
-void translate_to_cuda(const char *text, unsigned dialect, FILE *out);
+void translate_to_cuda(const char *text, const struct transform *transform, FILE *out);

@@ -1,4 +1,5 @@
-/* The CPU back end: workers run the transform straight from each job's input into its output. */
+/* The CPU back end: each part of a batch is one worker's pass. A lone function runs straight from
+ * each job's input into its results. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -6,15 +7,24 @@
 #include "base/cores.h"
 #include "base/memory.h"
 #include "engine/backend.h"
-#include "engine/params_slot.h"
+#include "engine/cpu/cpu_pass.h"
 #include "engine/pool.h"
 
 /* A part must be worth waking a thread for. */
 #define PART_NS (100 * NS_PER_US)
+/* What a pass keeps between its groups should stay in the second-level cache. */
+#define PASS_BYTES (256 * KIB)
+#define TAILS_IN_A_PASS 4 /* Or copying a long history would be most of the work. */
 
 struct cpu_batch {
 	struct batch batch;
 	struct work work;
+};
+
+struct worker {
+	struct pass pass;
+	struct cpu_pass cpu;
+	void *memory[PLAN_MAX_STREAMS];
 };
 
 struct cpu_backend {
@@ -22,15 +32,10 @@ struct cpu_backend {
 	struct backend_config config;
 	struct pool *pool;
 	size_t threads;
+	size_t pass_records; /* The most. */
 	struct cpu_batch *batches;
-	struct params_slot *slots;      /* One for each worker. */
+	struct worker *workers;
 	_Atomic uint64_t ps_per_record; /* What the last batch cost, in picoseconds. */
-};
-
-struct call {
-	const struct transform *transform;
-	struct slice piece;
-	const void *params;
 };
 
 static struct cpu_backend *cpu_of(struct backend *backend)
@@ -38,45 +43,20 @@ static struct cpu_backend *cpu_of(struct backend *backend)
 	return CONTAINER_OF(backend, struct cpu_backend, backend);
 }
 
-static void call_transform(void *argument)
-{
-	const struct call *call = argument;
-	const struct job *job = call->piece.job;
-	size_t first = call->piece.first;
-	call->transform->run((const char *)job->in + first * call->transform->in_size,
-			     (char *)job->out + first * call->transform->out_size,
-			     job->keep != NULL ? job->keep + first : NULL, call->piece.count,
-			     call->params);
-}
-
-static const void *params_for(const struct job *job, struct params_slot *slot)
-{
-	const struct transform *transform = job->version->transform;
-	if (!job_has_params(job))
-		return transform->params;
-	if (slot->bytes == NULL)
-		slot->bytes = memory_aligned(TRANSFORM_MAX_ALIGN, transform->params_size);
-	params_slot_load(slot, job);
-	return slot->bytes;
-}
-
-static void run_part(struct work *work, size_t part, size_t worker)
+static void run_part(struct work *work, size_t part, size_t index)
 {
 	struct batch *batch = &CONTAINER_OF(work, struct cpu_batch, work)->batch;
-	struct params_slot *slot = &cpu_of(batch->backend)->slots[worker];
+	struct worker *worker = &cpu_of(batch->backend)->workers[index];
+	struct pass *pass = &worker->pass;
 	uint64_t start = clock_now();
-	struct call call = {.transform = batch->version->transform};
-	struct batch_cursor cursor = batch_part(batch, part, work->parts);
-	while (batch_next(&cursor, &call.piece)) {
-		struct job *job = call.piece.job;
-		if (job->fault != 0)
-			continue;
-		call.params = params_for(job, slot);
-		enum guard_result result = guard_run(call_transform, &call);
-		if (result == GUARD_OK)
-			batch_finish_piece(batch, &call.piece);
-		else
-			job->fault = (int)result;
+	pass_begin(pass, batch, part, work->parts);
+	const struct plan *plan = pass->plan;
+	REQUIRE(cpu_pass_take_input(pass));
+	for (size_t group = 0; group < plan->group_count; group++)
+		REQUIRE(cpu_pass_run(&worker->cpu, pass, group));
+	for (size_t tap = 0; tap < plan->tap_count; tap++) {
+		if (!cpu_pass_writes_jobs(&plan->streams[plan->taps[tap]]))
+			pass_scatter(pass, plan->taps[tap], 0, 1);
 	}
 	batch->stage_ns[STAGE_COMPUTE] += clock_now() - start;
 }
@@ -89,12 +69,16 @@ static void on_parts_done(struct work *work)
 	cpu->config.complete(cpu->config.context, batch);
 }
 
+/* The pool starts parts in the order of their tickets, so none waits for one that has no thread. */
 static void cpu_submit(struct backend *self, struct batch *batch)
 {
 	struct cpu_backend *cpu = cpu_of(self);
 	struct work *work = &CONTAINER_OF(batch, struct cpu_batch, batch)->work;
 	double worth = (double)batch->records * (double)cpu->ps_per_record / (1000.0 * PART_NS);
-	work->parts = (size_t)MAX(1, MIN(worth, (double)MIN(cpu->threads, batch->records)));
+	work->parts = MAX(howmany(batch->records, cpu->pass_records),
+			  (size_t)MIN(worth, (double)MIN(cpu->threads, batch->records)));
+	batch->ticket = self->order->next_ticket;
+	self->order->next_ticket += work->parts;
 	pool_submit(cpu->pool, work);
 }
 
@@ -102,9 +86,14 @@ static void cpu_destroy(struct backend *self)
 {
 	struct cpu_backend *cpu = cpu_of(self);
 	pool_destroy(cpu->pool);
-	for (size_t i = 0; i < cpu->threads; i++)
-		free(cpu->slots[i].bytes);
-	free(cpu->slots);
+	for (struct worker *worker = cpu->workers; worker < cpu->workers + cpu->threads; worker++) {
+		for (size_t i = 0; i < PLAN_MAX_STREAMS; i++)
+			free(worker->memory[i]);
+		cpu_pass_finish(&worker->cpu);
+		pass_finish(&worker->pass);
+	}
+	order_destroy(self->order);
+	free(cpu->workers);
 	free(cpu->batches);
 	free(cpu);
 }
@@ -115,18 +104,67 @@ static const struct backend_ops cpu_ops = {
 	.destroy = cpu_destroy,
 };
 
-struct backend *backend_cpu_create(const struct backend_config *config)
+static size_t choose_pass_records(const struct backend_config *config)
+{
+	const struct plan *plan = &config->transform->plan;
+	if (plan->is_simple && !cpu_pass_gathers(config->transform))
+		return config->direct_records;
+	size_t bytes = PASS_BYTES;
+	for (size_t i = 0; i < plan->stream_count; i++)
+		bytes = MAX(bytes, TAILS_IN_A_PASS * plan->streams[i].tail_room);
+	return MAX(1, MIN(bytes / plan->record_bytes, config->direct_records));
+}
+
+static bool set_up_worker(const struct cpu_backend *cpu, struct worker *worker)
+{
+	const struct transform *transform = cpu->config.transform;
+	const struct plan *plan = &transform->plan;
+	pass_init(&worker->pass, plan, cpu->backend.order);
+	for (size_t i = 0; i < plan->stream_count; i++) {
+		const struct stream *stream = &plan->streams[i];
+		if (i == PLAN_INPUT ? !cpu_pass_gathers(transform) : cpu_pass_writes_jobs(stream))
+			continue;
+		size_t size =
+			stream->tail_room + plan_most(plan, i, cpu->pass_records) * stream->size;
+		worker->memory[i] =
+			aligned_alloc(TRANSFORM_MAX_ALIGN, roundup(size, TRANSFORM_MAX_ALIGN));
+		if (worker->memory[i] == NULL)
+			return false;
+		worker->pass.streams[i].records =
+			(unsigned char *)worker->memory[i] + stream->tail_room;
+	}
+	for (size_t i = 0; i < plan->group_count; i++) {
+		if (!chain_init(&worker->cpu.chains[i], &plan->groups[i]))
+			return false;
+	}
+	return true;
+}
+
+int backend_cpu_create(const struct backend_config *config, struct backend **created,
+		       struct error *error)
 {
 	int wanted = config->settings->threads;
 	size_t threads = wanted == SETTING_AUTO ? cores_available() : (size_t)wanted;
 	struct cpu_backend *cpu = memory_alloc(1, sizeof(*cpu));
+	struct backend *backend = &cpu->backend;
 	cpu->config = *config;
 	cpu->threads = threads;
+	cpu->pass_records = choose_pass_records(config);
+	cpu->workers = memory_alloc(threads, sizeof(*cpu->workers));
+	backend->order = order_create(&config->transform->plan);
+	bool has_memory = backend->order != NULL;
+	for (size_t i = 0; has_memory && i < threads; i++)
+		has_memory = set_up_worker(cpu, &cpu->workers[i]);
+	if (!has_memory) {
+		cpu_destroy(backend);
+		return error_set(
+			error, ENOMEM,
+			"no memory for the steps' records on %zu threads; lower engine.threads",
+			threads);
+	}
 	cpu->pool = pool_create(threads, config->timeout);
-	cpu->slots = memory_alloc(threads, sizeof(*cpu->slots));
 	cpu->ps_per_record = 1000 * PART_NS; /* Until it is known, use every thread. */
 
-	struct backend *backend = &cpu->backend;
 	backend->ops = &cpu_ops;
 	backend->lanes = threads;
 	backend->max_param_runs = BATCH_MAX_SLICES;
@@ -139,5 +177,6 @@ struct backend *backend_cpu_create(const struct backend_config *config)
 		cpu->batches[i].work = (struct work){.run = run_part, .done = on_parts_done};
 		backend_add_batch(backend, &cpu->batches[i].batch);
 	}
-	return backend;
+	*created = backend;
+	return 0;
 }

@@ -1,8 +1,8 @@
-/* The CUDA back end: decides where and when each batch's steps run.
+/* The CUDA back end: decides where and when each part of a batch's pass runs.
  *
  * A large batch is copied in by workers; the last of them queues it on a stream, sleeps until the
- * GPU is done and starts the copy out. For a small batch those wake-ups would cost more than the
- * work, so the loop copies it, launches it on pinned memory and polls for the end. */
+ * GPU is done and starts the copy out. For a small batch of a simple plan those wake-ups would cost
+ * more than the work, so the loop copies it, launches it on pinned memory and polls for the end. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,8 +12,10 @@
 #include "base/handle.h"
 #include "base/memory.h"
 #include "engine/backend.h"
-#include "engine/cuda/cuda_batch.h"
 #include "engine/cuda/cuda_check.h"
+#include "engine/cuda/cuda_moves.h"
+#include "engine/cuda/cuda_pass.h"
+#include "engine/cuda/cuda_transfer.h"
 #include "engine/gpu.h"
 #include "engine/pool.h"
 
@@ -25,32 +27,24 @@
 #define MAX_DIRECT_SLICES 32
 #define TICKS_PER_TIMEOUT 4
 
-struct stream {
+struct shared_stream {
 	cudaStream_t handle;
 	pthread_mutex_t lock; /* Keeps one batch's operations together. */
 };
 
 struct device {
 	int id;
-	struct stream *streams;
+	struct shared_stream *streams;
 	atomic_uint turn;
 	atomic_uint stalled_ticks; /* Since a wait for it last ended. */
-};
-
-enum waiter {
-	WAITER_NONE,
-	WAITER_ASLEEP,
-	WAITER_ABANDONED
 };
 
 struct trip {
 	struct cuda_batch cuda;
 	struct device *device;
 	struct work work;
-	cudaStream_t stream; /* Of the last launch. */
-	bool polled;         /* Loop thread only. */
+	bool polled; /* Loop thread only. */
 	uint64_t launched_at;
-	atomic_int waiter;
 };
 
 struct cuda_backend {
@@ -64,6 +58,7 @@ struct cuda_backend {
 	size_t copy_threads;
 	uv_idle_t *poller;
 	uv_timer_t *watchdog;
+	bool tails_pinned;
 	atomic_bool failed;
 };
 
@@ -91,29 +86,38 @@ static void fail(struct trip *trip, const char *cause)
 {
 	if (!atomic_exchange(&cuda_of(trip->cuda.batch.backend)->failed, true))
 		log_error("GPU %d failed: %s", trip->device->id, cause);
+	order_break(trip->cuda.pass.order);
 	trip->cuda.batch.gpu_fault = true;
 	complete(trip);
 }
 
+static bool succeeded(struct trip *trip, cudaError_t status)
+{
+	if (status != cudaSuccess && trip->cuda.waiter != WAITER_ABANDONED)
+		fail(trip, cudaGetErrorString(status));
+	return status == cudaSuccess;
+}
+
 /* Streams take turns, so that one batch's upload overlaps the last one's kernel and download. */
-static bool launch(struct trip *trip, bool small)
+static bool launch(struct trip *trip)
 {
 	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
 	struct device *device = trip->device;
 	const struct program *program = trip->cuda.batch.version->program;
-	struct stream *stream = &device->streams[device->turn++ % cuda->stream_count];
-	bool mapped = small || cuda->config.settings->transfer == TRANSFER_MAPPED;
+	struct shared_stream *stream = &device->streams[device->turn++ % cuda->stream_count];
+	const struct cuda_kernel *kernel = program->kernels[device - cuda->devices];
+	bool waits = cuda_pass_waits(&trip->cuda);
 
-	trip->stream = stream->handle;
 	pthread_mutex_lock(&stream->lock);
 	cudaError_t status = cudaSetDevice(device->id);
 	if (status == cudaSuccess)
-		status = cuda_batch_enqueue(&trip->cuda, program->kernels[device - cuda->devices],
-					    stream->handle, mapped, small);
+		status = cuda_pass_upload(&trip->cuda, stream->handle);
+	if (status == cudaSuccess && !waits)
+		status = cuda_pass_run(&trip->cuda, kernel);
 	pthread_mutex_unlock(&stream->lock);
-	if (status != cudaSuccess)
-		fail(trip, cudaGetErrorString(status));
-	return status == cudaSuccess;
+	if (status == cudaSuccess && waits)
+		status = cuda_pass_run(&trip->cuda, kernel);
+	return succeeded(trip, status);
 }
 
 static void hand_to_workers(struct trip *trip, size_t bytes,
@@ -129,7 +133,7 @@ static void hand_to_workers(struct trip *trip, size_t bytes,
 
 static void copy_out(struct work *work, size_t part, size_t worker UNUSED)
 {
-	cuda_batch_copy_out(&trip_of(work)->cuda, part, work->parts);
+	cuda_copy_out(&trip_of(work)->cuda, part, work->parts);
 }
 
 static void on_copied_out(struct work *work)
@@ -140,27 +144,19 @@ static void on_copied_out(struct work *work)
 static void wait_for_gpu(struct work *work)
 {
 	struct trip *trip = trip_of(work);
-	trip->waiter = WAITER_ASLEEP;
-	cudaError_t status = cudaSetDevice(trip->device->id);
-	if (status == cudaSuccess)
-		status = cuda_batch_wait(&trip->cuda, trip->stream);
-	if (atomic_exchange(&trip->waiter, WAITER_NONE) == WAITER_ABANDONED)
-		return;
-	trip->device->stalled_ticks = 0;
-	if (status != cudaSuccess)
-		fail(trip, cudaGetErrorString(status));
-	else
-		hand_to_workers(trip, batch_staged_out(&trip->cuda.batch), copy_out, on_copied_out);
+	if (succeeded(trip, cudaSetDevice(trip->device->id)) &&
+	    succeeded(trip, cuda_pass_end(&trip->cuda)))
+		hand_to_workers(trip, cuda_staged_out(&trip->cuda), copy_out, on_copied_out);
 }
 
 static void copy_in(struct work *work, size_t part, size_t worker UNUSED)
 {
-	cuda_batch_copy_in(&trip_of(work)->cuda, part, work->parts);
+	cuda_copy_in(&trip_of(work)->cuda, part, work->parts);
 }
 
 static void on_copied_in(struct work *work)
 {
-	if (launch(trip_of(work), false))
+	if (launch(trip_of(work)))
 		wait_for_gpu(work);
 }
 
@@ -176,12 +172,13 @@ static void poll_trip(struct trip *trip)
 		return;
 	trip->polled = false;
 	trip->cuda.batch.stage_ns[STAGE_COMPUTE] += MIN(elapsed, POLL_NS);
+	trip->cuda.batch.groups[0].ns += MIN(elapsed, POLL_NS);
 	if (status == cudaErrorNotReady) {
 		hand_to_workers(trip, 0, copy_nothing, wait_for_gpu);
 	} else if (status != cudaSuccess) {
 		fail(trip, cudaGetErrorString(status));
 	} else {
-		cuda_batch_copy_out(&trip->cuda, 0, 1);
+		cuda_copy_out(&trip->cuda, 0, 1);
 		complete(trip);
 	}
 }
@@ -203,15 +200,19 @@ static void cuda_submit(struct backend *self, struct batch *batch)
 {
 	struct trip *trip = CONTAINER_OF(batch, struct trip, cuda.batch);
 	const struct transform *transform = batch->version->transform;
-	size_t bytes = batch->records * MAX(transform->in_size, transform->out_size) +
+	size_t bytes = batch->records * transform->plan.record_bytes +
 		       batch->param_runs * transform->params_size;
-	if (batch->route != ROUTE_STAGED || bytes > SMALL_BATCH_BYTES) {
-		hand_to_workers(trip, batch_staged_in(batch), copy_in, on_copied_in);
+	bool small = batch->route == ROUTE_STAGED && bytes <= SMALL_BATCH_BYTES &&
+		     !cuda_pass_waits(&trip->cuda);
+	batch->ticket = self->order->next_ticket++;
+	cuda_pass_begin(&trip->cuda, small || self->in_place, small);
+	if (!small) {
+		hand_to_workers(trip, cuda_staged_in(&trip->cuda), copy_in, on_copied_in);
 		return;
 	}
-	cuda_batch_copy_in(&trip->cuda, 0, 1);
+	cuda_copy_in(&trip->cuda, 0, 1);
 	trip->launched_at = clock_now();
-	trip->polled = launch(trip, true);
+	trip->polled = launch(trip);
 	uv_idle_start(cuda_of(self)->poller, on_poll);
 }
 
@@ -222,11 +223,11 @@ static void watch_device(struct cuda_backend *cuda, struct device *device)
 	bool awaited = false;
 	for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count; trip++) {
 		int asleep = WAITER_ASLEEP;
-		if (trip->device != device || trip->waiter != asleep)
+		if (trip->device != device || trip->cuda.waiter != asleep)
 			continue;
 		awaited = true;
 		if (hung &&
-		    atomic_compare_exchange_strong(&trip->waiter, &asleep, WAITER_ABANDONED))
+		    atomic_compare_exchange_strong(&trip->cuda.waiter, &asleep, WAITER_ABANDONED))
 			fail(trip, "no batch finished within transform.timeout");
 	}
 	if (awaited)
@@ -294,11 +295,14 @@ static void cuda_destroy(struct backend *self)
 	for (size_t i = 0; i < cuda->trip_count; i++)
 		cuda_batch_finish(&cuda->trips[i].cuda);
 	for (size_t i = 0; i < cuda->device_count; i++) {
-		struct stream *streams = cuda->devices[i].streams;
+		struct shared_stream *streams = cuda->devices[i].streams;
 		for (size_t k = 0; streams && k < cuda->stream_count && streams[k].handle; k++)
 			cuda_release(cudaStreamDestroy(streams[k].handle));
 		free(streams);
 	}
+	if (cuda->tails_pinned)
+		cuda_release(cudaHostUnregister(self->order->tails));
+	order_destroy(self->order);
 	free(cuda->trips);
 	free(cuda);
 }
@@ -313,13 +317,14 @@ static const struct backend_ops cuda_ops = {
 	.destroy = cuda_destroy,
 };
 
-static cudaError_t allocate(struct cuda_backend *cuda)
+static cudaError_t open_devices(struct cuda_backend *cuda)
 {
-	const size_t devices = cuda->device_count;
-	REQUIRE(devices > 0);
+	const struct plan *plan = &cuda->config.transform->plan;
 	for (struct device *device = cuda->devices; device < cuda->devices + cuda->device_count;
 	     device++) {
 		CUDA_TRY(cudaSetDevice(device->id));
+		if (!plan->is_simple)
+			CUDA_TRY(cuda_moves_load());
 		device->streams = memory_alloc(cuda->stream_count, sizeof(*device->streams));
 		for (size_t i = 0; i < cuda->stream_count; i++) {
 			pthread_mutex_init(&device->streams[i].lock, NULL);
@@ -327,22 +332,38 @@ static cudaError_t allocate(struct cuda_backend *cuda)
 							   cudaStreamNonBlocking));
 		}
 	}
-	for (size_t i = 0; i < cuda->trip_count; i++) {
-		struct cuda_batch *batch = &cuda->trips[i].cuda;
-		cuda->trips[i].device = &cuda->devices[i % devices];
-		CUDA_TRY(cudaSetDevice(cuda->trips[i].device->id));
-		CUDA_TRY(cuda_batch_init(batch, &cuda->config, cuda->backend.max_param_runs));
-		backend_add_batch(&cuda->backend, &batch->batch);
-		cuda->backend.buffer_bytes +=
-			batch->in.size + batch->out.size + batch->keep.size + batch->params.size;
-	}
+	struct order *order = cuda->backend.order = order_create(plan);
+	if (order == NULL)
+		return cudaErrorMemoryAllocation;
+	if (order->tails != NULL)
+		CUDA_TRY(cuda_buffer_pin(order->tails, order->tails_size));
+	cuda->tails_pinned = order->tails != NULL;
 	return cudaSuccess;
+}
+
+static int allocate(struct cuda_backend *cuda, struct error *error)
+{
+	const size_t devices = cuda->device_count;
+	REQUIRE(devices > 0);
+	int rc = cuda_check(open_devices(cuda), "allocate the GPU's streams and buffers", error);
+	for (size_t i = 0; rc == 0 && i < cuda->trip_count; i++) {
+		struct cuda_batch *batch = &cuda->trips[i].cuda;
+		struct device *device = cuda->trips[i].device = &cuda->devices[i % devices];
+		batch->stalled_ticks = &device->stalled_ticks;
+		rc = cuda_check(cudaSetDevice(device->id), "select the GPU", error);
+		if (rc == 0)
+			rc = cuda_batch_init(batch, &cuda->config, &cuda->backend, error);
+		backend_add_batch(&cuda->backend, &batch->batch);
+		cuda->backend.buffer_bytes += cuda_batch_host_bytes(batch);
+	}
+	return rc;
 }
 
 static void plan(struct cuda_backend *cuda, const struct device_list *devices, const char *name)
 {
 	const struct engine_settings *settings = cuda->config.settings;
-	bool mapped = settings->transfer == TRANSFER_MAPPED;
+	const struct plan *steps = &cuda->config.transform->plan;
+	bool mapped = settings->transfer == TRANSFER_MAPPED && steps->is_simple;
 	cuda->device_count = devices->count;
 	for (size_t i = 0; i < devices->count; i++)
 		cuda->devices[i].id = devices->ids[i];
@@ -356,6 +377,12 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 	backend->ops = &cuda_ops;
 	backend->lanes = cuda->device_count * cuda->stream_count;
 	backend->max_param_runs = MAX(1, MIN(runs, BATCH_MAX_SLICES));
+	backend->in_place = mapped;
+	/* Larger batches go that way, for which the host buffers have no room. */
+	bool needs_host = steps->tap_count > 1 || steps->gpu_groups < steps->group_count;
+	backend->best_route = needs_host ? ROUTE_DIRECT_IN : ROUTE_DIRECT;
+	if (needs_host)
+		cuda->config.direct_records = cuda->config.batch_records;
 	backend->max_direct_slices = mapped ? 1 : MAX_DIRECT_SLICES;
 	backend->stage_width[STAGE_COPY_IN] = cuda->copy_threads;
 	backend->stage_width[STAGE_COPY_OUT] = cuda->copy_threads;
@@ -382,12 +409,14 @@ int backend_cuda_create(const struct backend_config *config, struct backend **ba
 	cuda->config = *config;
 	plan(cuda, &info.devices, info.name);
 	cuda->trips = memory_alloc(cuda->trip_count, sizeof(*cuda->trips));
-	if (cuda_check(allocate(cuda), "allocate the GPU's streams and buffers", error) != 0) {
+	if (allocate(cuda, error) != 0) {
 		cuda_destroy(&cuda->backend);
 		return -ENODEV;
 	}
+	const struct plan *steps = &config->transform->plan;
 	/* Each batch can have a thread asleep on it, beside those that copy. */
-	cuda->pool = pool_create(cuda->trip_count + cuda->copy_threads, 0);
+	cuda->pool = pool_create(cuda->trip_count + cuda->copy_threads,
+				 steps->gpu_groups < steps->group_count ? config->timeout : 0);
 	cuda->poller = handle_idle(config->loop, cuda);
 	cuda->watchdog = handle_timer(config->loop, cuda);
 	uint64_t tick = handle_ms(config->timeout / TICKS_PER_TIMEOUT);

@@ -24,7 +24,7 @@ int gpu_find(const struct device_list *wanted UNUSED, struct gpu_info *info UNUS
 }
 
 int gpu_measure(int device UNUSED, const struct transform *transform UNUSED,
-		const void *records UNUSED, size_t count UNUSED, double seconds UNUSED,
+		const struct gpu_load *load UNUSED, double seconds UNUSED,
 		struct gpu_limits *limits UNUSED, struct error *error)
 {
 	return refuse(error);

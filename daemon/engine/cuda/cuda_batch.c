@@ -1,230 +1,160 @@
 #include "engine/cuda/cuda_batch.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "engine/cuda/cuda_check.h"
+#include "engine/cuda/cuda_moves.h"
 
-/* Below this many bytes between runs, one flat copy of the parameters beats a strided one. */
-#define WORTH_SKIPPING_BYTES (4 * KIB)
+static cudaError_t init_records(struct cuda_batch *self, const struct backend_config *config,
+				const struct backend *backend, size_t index)
+{
+	const struct plan *plan = &config->transform->plan;
+	const struct stream *stream = &plan->streams[index];
+	bool made_on_gpu = index != PLAN_INPUT && !plan->groups[stream->producer].steps[0]->on_cpu;
+	bool on_host = !made_on_gpu || stream->read_on_cpu || stream->tap != PLAN_NONE;
+	bool on_device = (made_on_gpu || stream->read_on_gpu) && !backend->in_place;
+	size_t host = plan_most(plan, index, config->batch_records) * stream->size;
+	size_t device = plan_most(plan, index, config->direct_records) * stream->size;
+	/* An fft always reads its most, which may end beyond the records. */
+	size_t room = stream->tail_room;
+	struct cuda_records *records = &self->records[index];
+	CUDA_TRY(cuda_buffer_init(&records->buffer, on_host ? room + host : 0,
+				  on_device ? room + device + room : 0));
+	self->pass.streams[index].records = on_host ? records->buffer.host + room : NULL;
+	return room > 0 ? cudaEventCreateWithFlags(&records->tail_written, cudaEventDisableTiming)
+			: cudaSuccess;
+}
 
-/* Timing events cost 3% of the link, so most trips' times are inferred from an earlier one's. */
-#define TRIPS_PER_MARKING 32
+static cudaError_t init_work_space(struct cuda_batch *self, const struct backend_config *config)
+{
+	const struct plan *plan = &config->transform->plan;
+	size_t uncompacted = 0, keep = 0, scratch = 0, realigned = 0;
+	for (const struct group *group = plan->groups; group < plan->groups + plan->group_count;
+	     group++) {
+		const struct step *step = group->steps[0];
+		size_t called = plan_most_called(plan, group, config->direct_records);
+		size_t calls = called * step->each;
+		size_t size = plan->streams[group->out].size;
+		if (!step->on_cpu && plan_regroups(plan, group))
+			realigned = MAX(realigned, ((called - 1) * step->stride + step->history +
+						    1) * step->in->size);
+		if (step->on_cpu || !group->filters)
+			continue;
+		uncompacted = MAX(uncompacted, calls * size);
+		keep = MAX(keep, calls);
+		scratch = MAX(scratch, cuda_compaction_scratch(calls, MAX(size, step->in->size)));
+	}
+	CUDA_TRY(cuda_buffer_init(&self->uncompacted, 0, uncompacted));
+	CUDA_TRY(cuda_buffer_init(&self->keep, 0, keep));
+	CUDA_TRY(cuda_buffer_init(&self->scratch, 0, scratch));
+	CUDA_TRY(cuda_buffer_init(&self->realigned, 0, realigned));
+	return cuda_buffer_init(&self->cuts, keep > 0 ? BATCH_MAX_SLICES * sizeof(uint32_t) : 0, 0);
+}
 
-cudaError_t cuda_batch_init(struct cuda_batch *self, const struct backend_config *config,
-			    size_t max_param_runs)
+static cudaError_t init_params(struct cuda_batch *self, const struct backend_config *config,
+			       size_t max_runs)
 {
 	const struct transform *transform = config->transform;
-	size_t records = config->batch_records;
-	size_t runs = config->job_params && transform->params_size > 0 ? max_param_runs : 0;
-	size_t on_device =
-		config->settings->transfer == TRANSFER_MAPPED ? 0 : config->direct_records;
-	size_t flag = transform->form == TRANSFORM_FILTER ? 1 : 0;
+	size_t runs = config->job_params && transform->params_size > 0 ? max_runs : 0;
 	size_t params = runs * transform->params_size;
-	size_t ends = runs * sizeof(unsigned);
-	CUDA_TRY(cuda_buffer_init(&self->in, records * transform->in_size,
-				  on_device * transform->in_size));
-	CUDA_TRY(cuda_buffer_init(&self->out, records * transform->out_size,
-				  on_device * transform->out_size));
-	CUDA_TRY(cuda_buffer_init(&self->keep, config->direct_records * flag, on_device * flag));
+	size_t ends = transform->plan.group_count * runs * sizeof(unsigned);
 	CUDA_TRY(cuda_buffer_init(&self->params, params, params));
 	CUDA_TRY(cuda_buffer_init(&self->run_ends, ends, ends));
 	self->slots = memory_alloc(runs, sizeof(*self->slots));
 	for (size_t i = 0; i < runs; i++)
 		self->slots[i].bytes = self->params.host + i * transform->params_size;
-	for (size_t i = 0; i < ARRAY_LENGTH(self->marks); i++)
-		CUDA_TRY(cudaEventCreate(&self->marks[i]));
+	return cudaSuccess;
+}
+
+static cudaError_t init_timer(struct cuda_timer *timer)
+{
+	CUDA_TRY(cudaEventCreate(&timer->start));
+	return cudaEventCreate(&timer->end);
+}
+
+static cudaError_t allocate(struct cuda_batch *self, const struct backend_config *config,
+			    const struct backend *backend)
+{
+	const struct plan *plan = &config->transform->plan;
+	for (size_t i = 0; i < plan->stream_count; i++)
+		CUDA_TRY(init_records(self, config, backend, i));
+	CUDA_TRY(init_work_space(self, config));
+	CUDA_TRY(init_params(self, config, backend->max_param_runs));
+	if (backend->order->tails != NULL)
+		CUDA_TRY(cudaHostGetDevicePointer((void **)&self->tails, backend->order->tails, 0));
+	for (size_t i = 0; i < plan->group_count; i++)
+		CUDA_TRY(init_timer(&self->groups[i]));
+	CUDA_TRY(init_timer(&self->upload));
+	CUDA_TRY(init_timer(&self->download));
+	CUDA_TRY(cudaStreamCreateWithFlags(&self->own_stream, cudaStreamNonBlocking));
 	CUDA_TRY(cudaEventCreateWithFlags(&self->polled_done, cudaEventDisableTiming));
 	return cudaEventCreateWithFlags(&self->done,
 					cudaEventBlockingSync | cudaEventDisableTiming);
 }
 
+int cuda_batch_init(struct cuda_batch *self, const struct backend_config *config,
+		    const struct backend *backend, struct error *error)
+{
+	const struct plan *plan = &config->transform->plan;
+	pass_init(&self->pass, plan, backend->order);
+	int rc = cuda_check(allocate(self, config, backend),
+			    "allocate the GPU's streams and buffers", error);
+	for (size_t i = 0; rc == 0 && i < plan->group_count; i++) {
+		const struct group *group = &plan->groups[i];
+		const struct step *step = group->steps[0];
+		if (step->on_cpu && !chain_init(&self->cpu.chains[i], group))
+			rc = error_set(error, ENOMEM, "no memory for step %s", group->name);
+		else if (!step->on_cpu && step->form == STEP_FFT)
+			rc = cuda_fft_create(&step->fft,
+					     plan_most_called(plan, group, config->direct_records),
+					     &self->ffts[i], error);
+	}
+	return rc;
+}
+
+static void destroy_event(cudaEvent_t event)
+{
+	if (event != NULL)
+		cuda_release(cudaEventDestroy(event));
+}
+
+static void finish_timer(struct cuda_timer *timer)
+{
+	destroy_event(timer->start);
+	destroy_event(timer->end);
+}
+
 void cuda_batch_finish(struct cuda_batch *self)
 {
-	if (self->polled_done != NULL)
-		cuda_release(cudaEventDestroy(self->polled_done));
-	if (self->done != NULL)
-		cuda_release(cudaEventDestroy(self->done));
-	for (size_t i = 0; i < ARRAY_LENGTH(self->marks) && self->marks[i] != NULL; i++)
-		cuda_release(cudaEventDestroy(self->marks[i]));
+	destroy_event(self->polled_done);
+	destroy_event(self->done);
+	finish_timer(&self->upload);
+	finish_timer(&self->download);
+	for (size_t i = 0; i < PLAN_MAX_GROUPS; i++) {
+		finish_timer(&self->groups[i]);
+		cuda_fft_destroy(self->ffts[i]);
+	}
+	if (self->own_stream != NULL)
+		cuda_release(cudaStreamDestroy(self->own_stream));
+	for (size_t i = 0; i < PLAN_MAX_STREAMS; i++) {
+		destroy_event(self->records[i].tail_written);
+		cuda_buffer_finish(&self->records[i].buffer);
+	}
+	struct cuda_buffer *buffers[] = {&self->uncompacted, &self->keep, &self->scratch,
+					 &self->realigned,   &self->cuts, &self->params,
+					 &self->run_ends};
+	for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
+		cuda_buffer_finish(buffers[i]);
 	free(self->slots);
-	cuda_buffer_finish(&self->run_ends);
-	cuda_buffer_finish(&self->params);
-	cuda_buffer_finish(&self->keep);
-	cuda_buffer_finish(&self->out);
-	cuda_buffer_finish(&self->in);
+	cpu_pass_finish(&self->cpu);
+	pass_finish(&self->pass);
 }
 
-static const void *job_in(const struct slice *slice)
+size_t cuda_batch_host_bytes(const struct cuda_batch *self)
 {
-	const struct job *job = slice->job;
-	return (const char *)job->in + slice->first * job->version->transform->in_size;
-}
-
-static void *job_out(const struct slice *slice)
-{
-	const struct job *job = slice->job;
-	return (char *)job->out + slice->first * job->version->transform->out_size;
-}
-
-void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts)
-{
-	struct batch *batch = &self->batch;
-	if (batch->route != ROUTE_STAGED)
-		return;
-	size_t size = batch->version->transform->in_size;
-	uint64_t start = clock_now();
-	struct batch_cursor cursor = batch_part(batch, part, parts);
-	for (struct slice piece; batch_next(&cursor, &piece);)
-		memcpy(self->in.host + piece.offset * size, job_in(&piece), piece.count * size);
-	batch->stage_ns[STAGE_COPY_IN] += clock_now() - start;
-}
-
-void cuda_batch_copy_out(struct cuda_batch *self, size_t part, size_t parts)
-{
-	struct batch *batch = &self->batch;
-	size_t size = batch->version->transform->out_size;
-	uint64_t start = clock_now();
-	struct batch_cursor cursor = batch_part(batch, part, parts);
-	for (struct slice piece; batch_next(&cursor, &piece);) {
-		if (batch->route != ROUTE_DIRECT)
-			memcpy(job_out(&piece), self->out.host + piece.offset * size,
-			       piece.count * size);
-		if (self->keep.host != NULL)
-			memcpy(piece.job->keep + piece.first, self->keep.host + piece.offset,
-			       piece.count);
-		batch_finish_piece(batch, &piece);
-	}
-	batch->stage_ns[STAGE_COPY_OUT] += clock_now() - start;
-}
-
-/* The device's slots mirror the host's, so only the leading bytes that changed have to go. */
-static cudaError_t upload_params(struct cuda_batch *self, cudaStream_t stream)
-{
-	const struct batch *batch = &self->batch;
-	unsigned *ends = (unsigned *)self->run_ends.host;
-	size_t runs = 0;
-	size_t changed = 0;
-	const struct job *previous = NULL;
-	for (const struct slice *slice = batch->slices; slice < batch->slices + batch->slice_count;
-	     previous = slice++->job) {
-		if (batch_starts_run(previous, slice->job)) {
-			size_t bytes = params_slot_load(&self->slots[runs++], slice->job);
-			changed = MAX(changed, bytes);
-		}
-		ends[runs - 1] = (unsigned)(slice->offset + slice->count);
-	}
-	REQUIRE(runs == batch->param_runs);
-
-	if (runs > 1)
-		CUDA_TRY(cudaMemcpyAsync(self->run_ends.device, ends, runs * sizeof(*ends),
-					 cudaMemcpyHostToDevice, stream));
-	size_t size = batch->version->transform->params_size;
-	if (runs == 1 || size - changed < WORTH_SKIPPING_BYTES)
-		return cudaMemcpyAsync(self->params.device, self->params.host,
-				       (runs - 1) * size + changed, cudaMemcpyHostToDevice, stream);
-	return cudaMemcpy2DAsync(self->params.device, size, self->params.host, size, changed, runs,
-				 cudaMemcpyHostToDevice, stream);
-}
-
-static cudaError_t upload(struct cuda_batch *self, cudaStream_t stream)
-{
-	const struct batch *batch = &self->batch;
-	size_t size = batch->version->transform->in_size;
-	if (batch->route == ROUTE_STAGED)
-		return cudaMemcpyAsync(self->in.device, self->in.host, batch_staged_in(batch),
-				       cudaMemcpyHostToDevice, stream);
-	for (size_t i = 0; i < batch->slice_count; i++) {
-		const struct slice *slice = &batch->slices[i];
-		CUDA_TRY(cudaMemcpyAsync(self->in.device + slice->offset * size, job_in(slice),
-					 slice->count * size, cudaMemcpyHostToDevice, stream));
-	}
-	return cudaSuccess;
-}
-
-static cudaError_t download(struct cuda_batch *self, cudaStream_t stream)
-{
-	const struct batch *batch = &self->batch;
-	size_t size = batch->version->transform->out_size;
-	if (self->keep.host != NULL)
-		CUDA_TRY(cudaMemcpyAsync(self->keep.host, self->keep.device, batch->records,
-					 cudaMemcpyDeviceToHost, stream));
-	if (batch->route != ROUTE_DIRECT)
-		return cudaMemcpyAsync(self->out.host, self->out.device, batch_staged_out(batch),
-				       cudaMemcpyDeviceToHost, stream);
-	for (size_t i = 0; i < batch->slice_count; i++) {
-		const struct slice *slice = &batch->slices[i];
-		CUDA_TRY(cudaMemcpyAsync(job_out(slice), self->out.device + slice->offset * size,
-					 slice->count * size, cudaMemcpyDeviceToHost, stream));
-	}
-	return cudaSuccess;
-}
-
-static cudaError_t plan_launch(const struct cuda_batch *self, bool mapped,
-			       struct kernel_launch *launch)
-{
-	const struct batch *batch = &self->batch;
-	*launch = (struct kernel_launch){
-		.in = mapped ? self->in.mapped : self->in.device,
-		.out = mapped ? self->out.mapped : self->out.device,
-		.keep = mapped ? self->keep.mapped : self->keep.device,
-		.params = batch->param_runs > 0 ? self->params.device : NULL,
-		.run_ends = (const unsigned *)self->run_ends.device,
-		.run_count = (unsigned)batch->param_runs,
-		.count = (unsigned)batch->records,
-	};
-	if (mapped && batch->route != ROUTE_STAGED) {
-		REQUIRE(batch->slice_count == 1);
-		CUDA_TRY(cudaHostGetDevicePointer((void **)&launch->in,
-						  (void *)job_in(batch->slices), 0));
-	}
-	if (mapped && batch->route == ROUTE_DIRECT)
-		CUDA_TRY(cudaHostGetDevicePointer(&launch->out, job_out(batch->slices), 0));
-	return cudaSuccess;
-}
-
-static cudaError_t mark(struct cuda_batch *self, size_t index, cudaStream_t stream)
-{
-	return self->marked ? cudaEventRecord(self->marks[index], stream) : cudaSuccess;
-}
-
-cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
-			       cudaStream_t stream, bool mapped, bool polled)
-{
-	self->polled = polled;
-	self->marked = !polled && self->unpolled_trips++ % TRIPS_PER_MARKING == 0;
-	CUDA_TRY(mark(self, 0, stream));
-	if (self->batch.param_runs > 0)
-		CUDA_TRY(upload_params(self, stream));
-	if (!mapped)
-		CUDA_TRY(upload(self, stream));
-	CUDA_TRY(mark(self, 1, stream));
-	struct kernel_launch launch;
-	CUDA_TRY(plan_launch(self, mapped, &launch));
-	CUDA_TRY(cuda_kernel_launch(kernel, launch, mapped, stream));
-	CUDA_TRY(mark(self, 2, stream));
-	if (!mapped)
-		CUDA_TRY(download(self, stream));
-	CUDA_TRY(mark(self, 3, stream));
-	return cudaEventRecord(polled ? self->polled_done : self->done, stream);
-}
-
-cudaError_t cuda_batch_wait(struct cuda_batch *self, cudaStream_t stream)
-{
-	static const enum stage stages[] = {STAGE_UPLOAD, STAGE_COMPUTE, STAGE_DOWNLOAD};
-	if (self->polled)
-		CUDA_TRY(cudaEventRecord(self->done, stream));
-	CUDA_TRY(cudaEventSynchronize(self->done));
-	double records = (double)self->batch.records;
-	for (size_t i = 0; !self->polled && i < ARRAY_LENGTH(stages); i++) {
-		float ms = 0;
-		if (self->marked) {
-			CUDA_TRY(cudaEventElapsedTime(&ms, self->marks[i], self->marks[i + 1]));
-			self->ns_per_record[i] = MAX(ms, 0) * (double)NS_PER_MS / records;
-		}
-		self->batch.stage_ns[stages[i]] += (uint64_t)(self->ns_per_record[i] * records);
-	}
-	return cudaSuccess;
+	size_t bytes = self->params.size;
+	for (size_t i = 0; i < PLAN_MAX_STREAMS; i++)
+		bytes += self->records[i].buffer.size;
+	return bytes;
 }

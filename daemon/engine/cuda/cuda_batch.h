@@ -1,40 +1,65 @@
-/* One batch's buffers, and the steps of its trip through a GPU. The steps run one after another,
- * on whichever thread the back end picks. */
+/* One batch's memory on a GPU and beside it. cuda_pass.h works with it. */
 #pragma once
 
 #include <cuda_runtime_api.h>
 #include <stdbool.h>
 
 #include "engine/backend.h"
+#include "engine/cpu/cpu_pass.h"
 #include "engine/cuda/cuda_buffer.h"
-#include "engine/cuda/cuda_kernel.h"
-#include "engine/params_slot.h"
+#include "engine/cuda/cuda_fft.h"
+
+/* A stream of records. Its buffer starts with the room for its tail. */
+struct cuda_records {
+	struct cuda_buffer buffer;
+	cudaEvent_t tail_written;
+	bool on_host, on_device; /* Where they are on this trip. */
+};
+
+/* Two marks around some of a trip's work. */
+struct cuda_timer {
+	cudaEvent_t start, end;
+	double ns_per_record; /* Of the input, when the marks were last set. */
+};
+
+enum waiter {
+	WAITER_NONE,
+	WAITER_ASLEEP,
+	WAITER_ABANDONED, /* By the watchdog, which has handed the batch back. */
+};
 
 struct cuda_batch {
 	struct batch batch;
-	struct cuda_buffer in, out, keep, params, run_ends;
-	struct params_slot *slots; /* Over params, one for each run. */
-	cudaEvent_t marks[4];      /* Around upload, kernel and download. */
+	struct pass pass;
+	struct cpu_pass cpu;
+	struct cuda_records records[PLAN_MAX_STREAMS];
+	struct cuda_fft *ffts[PLAN_MAX_GROUPS];
+	/* On the device: a filter's results and flags before compaction, and a copy of regrouped
+	 * records whose place is not aligned. */
+	struct cuda_buffer uncompacted, keep, scratch, realigned;
+	struct cuda_buffer cuts;
+	struct cuda_buffer params, run_ends; /* The ends have a row for each group. */
+	struct params_slot *slots;           /* Over params, one for each run. */
+	unsigned char *tails;                /* The order's, as a kernel addresses them. */
+
+	/* A pass that may have to wait goes on here, so that it holds up no other. */
+	cudaStream_t own_stream;
 	/* A thread can sleep on the first, at the price of an interrupt. */
 	cudaEvent_t done, polled_done;
-	bool polled, marked; /* On this trip. */
+	struct cuda_timer upload, download, groups[PLAN_MAX_GROUPS];
 	unsigned unpolled_trips;
-	double ns_per_record[3]; /* Between the marks, when they were last set. */
+	atomic_uint *stalled_ticks; /* The device's, since a wait for it last ended. */
+
+	/* On this trip. */
+	cudaStream_t stream;
+	bool mapped, polled, marked;
+	atomic_int waiter;
 };
 
 /* On the current device. Finish it on failure too. */
-cudaError_t cuda_batch_init(struct cuda_batch *self, const struct backend_config *config,
-			    size_t max_param_runs);
+int cuda_batch_init(struct cuda_batch *self, const struct backend_config *config,
+		    const struct backend *backend, struct error *error);
 void cuda_batch_finish(struct cuda_batch *self);
 
-/* From the jobs into pinned memory, and back. Parts may run side by side. */
-void cuda_batch_copy_in(struct cuda_batch *self, size_t part, size_t parts);
-void cuda_batch_copy_out(struct cuda_batch *self, size_t part, size_t parts);
-
-/* Queues upload, kernel and download. With mapped, the kernel works on pinned memory and nothing is
- * transferred. With polled, the caller may watch polled_done for the end. */
-cudaError_t cuda_batch_enqueue(struct cuda_batch *self, const struct cuda_kernel *kernel,
-			       cudaStream_t stream, bool mapped, bool polled);
-
-/* Sleeps until the end, then notes the stages' times unless it was polled. */
-cudaError_t cuda_batch_wait(struct cuda_batch *self, cudaStream_t stream);
+/* The pinned memory that it holds. */
+size_t cuda_batch_host_bytes(const struct cuda_batch *self);

@@ -12,6 +12,8 @@ cudaError_t cuda_buffer_pin(void *memory, size_t size)
 cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t device_size)
 {
 	*buffer = (struct cuda_buffer){.size = size};
+	if (device_size > 0)
+		CUDA_TRY(cudaMalloc((void **)&buffer->device, device_size));
 	if (size == 0)
 		return cudaSuccess;
 	void *pages = memory_map(size);
@@ -23,8 +25,7 @@ cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t dev
 		return status;
 	}
 	buffer->host = pages;
-	CUDA_TRY(cudaHostGetDevicePointer((void **)&buffer->mapped, pages, 0));
-	return device_size > 0 ? cudaMalloc((void **)&buffer->device, device_size) : cudaSuccess;
+	return cudaHostGetDevicePointer((void **)&buffer->mapped, pages, 0);
 }
 
 void cuda_buffer_finish(struct cuda_buffer *buffer)

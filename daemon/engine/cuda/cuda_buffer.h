@@ -11,7 +11,7 @@ struct cuda_buffer {
 	size_t size; /* On the host. */
 };
 
-/* A size of 0 leaves it empty, a device_size of 0 without a twin. Finish it on failure too. */
+/* Either size may be 0, for no memory on that side. Finish it on failure too. */
 cudaError_t cuda_buffer_init(struct cuda_buffer *buffer, size_t size, size_t device_size);
 void cuda_buffer_finish(struct cuda_buffer *buffer);
 

@@ -55,31 +55,38 @@ struct probe {
 	struct cuda_kernel *kernel;
 	struct cuda_buffer in, out, keep;
 	void *scratch;
-	size_t count;
+	cudaStream_t downward;
+	size_t count, result_bytes;
 };
 
-typedef cudaError_t step_fn(const struct probe *probe);
+typedef cudaError_t probe_fn(const struct probe *probe);
 
-static cudaError_t step_upload(const struct probe *probe)
+static cudaError_t move_up(const struct probe *probe)
 {
 	return cudaMemcpyAsync(probe->in.device, probe->in.host, probe->in.size,
 			       cudaMemcpyHostToDevice, NULL);
 }
 
-static cudaError_t step_kernel(const struct probe *probe)
+static cudaError_t run_kernel(const struct probe *probe)
 {
 	struct kernel_launch launch = {probe->in.device, probe->out.device, probe->keep.device,
 				       .count = (unsigned)probe->count};
-	return cuda_kernel_launch(probe->kernel, launch, false, NULL);
+	return cuda_kernel_launch(probe->kernel, 0, launch, false, NULL);
 }
 
-static cudaError_t step_download(const struct probe *probe)
+static cudaError_t move_down(const struct probe *probe)
 {
-	return cudaMemcpyAsync(probe->out.host, probe->out.device, probe->out.size,
-			       cudaMemcpyDeviceToHost, NULL);
+	return cudaMemcpyAsync(probe->out.host, probe->out.device, probe->result_bytes,
+			       cudaMemcpyDeviceToHost, probe->downward);
 }
 
-static cudaError_t step_copy(const struct probe *probe)
+static cudaError_t move_both_ways(const struct probe *probe)
+{
+	CUDA_TRY(move_up(probe));
+	return move_down(probe);
+}
+
+static cudaError_t copy_on_device(const struct probe *probe)
 {
 	const struct cuda_buffer *from =
 		probe->in.size > probe->out.size ? &probe->in : &probe->out;
@@ -87,48 +94,68 @@ static cudaError_t step_copy(const struct probe *probe)
 			       cudaMemcpyDeviceToDevice, NULL);
 }
 
-/* Rounds double in length, so that the waits between them come to count for nothing. */
-static cudaError_t time_step(const struct probe *probe, step_fn *step, double seconds, double *rate)
+static cudaError_t wait_for_both(const struct probe *probe)
 {
-	CUDA_TRY(step(probe));
-	CUDA_TRY(cudaDeviceSynchronize());
+	CUDA_TRY(cudaStreamSynchronize(NULL));
+	return cudaStreamSynchronize(probe->downward);
+}
+
+/* Rounds double in length, so that the waits between them come to count for nothing. */
+static cudaError_t time_probe(const struct probe *probe, probe_fn *work, double seconds,
+			      double *rate)
+{
+	CUDA_TRY(work(probe));
+	CUDA_TRY(wait_for_both(probe));
 	double elapsed = 0;
 	for (size_t repeats = 1; repeats == 1 || elapsed < seconds / 3; repeats *= 2) {
 		uint64_t start = clock_now();
 		for (size_t i = 0; i < repeats; i++)
-			CUDA_TRY(step(probe));
-		CUDA_TRY(cudaDeviceSynchronize());
+			CUDA_TRY(work(probe));
+		CUDA_TRY(wait_for_both(probe));
 		elapsed = clock_seconds(clock_now() - start);
 		*rate = (double)(repeats * probe->count) / elapsed;
 	}
 	return cudaSuccess;
 }
 
+static bool is_one_kernel(const struct plan *plan)
+{
+	const struct group *group = plan->groups;
+	return plan->group_count == 1 && plan->remembering == NULL && plan->taps[0] == group->out;
+}
+
 static cudaError_t measure(struct probe *probe, const struct transform *transform,
 			   const void *records, double seconds, struct gpu_limits *limits)
 {
 	size_t in = probe->count * transform->in_size;
-	size_t out = probe->count * transform->out_size;
-	size_t keep = transform->form == TRANSFORM_FILTER ? probe->count : 0;
+	size_t calls = transform_most_results(transform, 0, probe->count);
+	size_t out = MAX(calls * transform->out_size, probe->result_bytes);
 	CUDA_TRY(cuda_buffer_init(&probe->in, in, in));
 	CUDA_TRY(cuda_buffer_init(&probe->out, out, out));
-	CUDA_TRY(cuda_buffer_init(&probe->keep, keep, keep));
+	CUDA_TRY(cuda_buffer_init(&probe->keep, 0, transform->plan.groups[0].filters ? calls : 0));
 	CUDA_TRY(cudaMalloc(&probe->scratch, (probe->in.size + probe->out.size) / 2));
+	CUDA_TRY(cudaStreamCreateWithFlags(&probe->downward, cudaStreamNonBlocking));
 	memcpy(probe->in.host, records, probe->in.size);
-	CUDA_TRY(time_step(probe, step_upload, seconds / 4, &limits->upload));
-	CUDA_TRY(time_step(probe, step_kernel, seconds / 4, &limits->kernel));
-	CUDA_TRY(time_step(probe, step_download, seconds / 4, &limits->download));
-	return time_step(probe, step_copy, seconds / 4, &limits->device_copy);
+	CUDA_TRY(time_probe(probe, move_up, seconds / 4, &limits->upload));
+	CUDA_TRY(time_probe(probe, move_down, seconds / 4, &limits->download));
+	CUDA_TRY(time_probe(probe, move_both_ways, seconds / 4, &limits->both_ways));
+	if (!is_one_kernel(&transform->plan))
+		return cudaSuccess;
+	CUDA_TRY(time_probe(probe, run_kernel, seconds / 4, &limits->kernel));
+	return time_probe(probe, copy_on_device, seconds / 4, &limits->device_copy);
 }
 
-int gpu_measure(int device, const struct transform *transform, const void *records, size_t count,
+int gpu_measure(int device, const struct transform *transform, const struct gpu_load *load,
 		double seconds, struct gpu_limits *limits, struct error *error)
 {
-	struct probe probe = {.count = count};
+	*limits = (struct gpu_limits){0};
+	struct probe probe = {.count = load->count, .result_bytes = MAX(load->result_bytes, 1)};
 	int rc = cuda_kernel_load(transform, device, &probe.kernel, error);
 	if (rc == 0)
-		rc = cuda_check(measure(&probe, transform, records, seconds, limits),
+		rc = cuda_check(measure(&probe, transform, load->records, seconds, limits),
 				"measure the GPU", error);
+	if (probe.downward != NULL)
+		cuda_release(cudaStreamDestroy(probe.downward));
 	if (probe.scratch != NULL)
 		cuda_release(cudaFree(probe.scratch));
 	cuda_buffer_finish(&probe.keep);

@@ -1,8 +1,10 @@
 #include "engine/cuda/cuda_kernel.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "compile/glue.h"
 #include "engine/cuda/cuda_check.h"
 
 /* How much of a batch in host memory is worked on at once. The GPU has room for a whole one, but
@@ -18,12 +20,17 @@
 
 const char cuda_kernel_backend_name[] = "cuda";
 
-struct cuda_kernel {
-	cudaLibrary_t library;
-	cudaKernel_t on_device, on_host, mend;
-	size_t in_bools;
+struct group_kernel {
+	cudaKernel_t on_device, on_host;
 	struct kernel_shape shape;
 	unsigned window_pieces;
+};
+
+struct cuda_kernel {
+	cudaLibrary_t library;
+	struct group_kernel groups[PLAN_MAX_GROUPS];
+	cudaKernel_t mend;
+	size_t input_bools;
 	void *params; /* On the device. */
 };
 
@@ -46,12 +53,34 @@ static cudaError_t find_function(cudaLibrary_t library, const char *name, cudaKe
 	return cudaFuncGetAttributes(&attributes, *function);
 }
 
-static unsigned window_pieces(const struct kernel_shape *shape, const struct transform *transform)
+static unsigned window_pieces(const struct kernel_shape *shape, const struct step *step,
+			      const struct plan *plan)
 {
-	size_t items = transform->form == TRANSFORM_ELEMENT
-			       ? WINDOW_BYTES / (transform->out_size / shape->record_items)
-			       : WINDOW_BYTES / MAX(transform->in_size, transform->out_size);
+	size_t bytes = step->form == STEP_ELEMENT ? step->out->size : plan->record_bytes;
+	size_t items = WINDOW_BYTES * shape->record_items / bytes;
 	return (unsigned)howmany(MAX(items, WINDOW_LEAST_ITEMS), shape->piece_items);
+}
+
+static cudaError_t find_group(struct cuda_kernel *kernel, const struct transform *transform,
+			      size_t index)
+{
+	struct group_kernel *group = &kernel->groups[index];
+	const struct step *first = transform->plan.groups[index].steps[0];
+	char name[64];
+	snprintf(name, sizeof(name), "structpipe_kernel_%td", first - transform->steps);
+	CUDA_TRY(find_function(kernel->library, name, &group->on_device));
+	snprintf(name, sizeof(name), "structpipe_host_kernel_%td", first - transform->steps);
+	if (transform->plan.is_simple)
+		CUDA_TRY(find_function(kernel->library, name, &group->on_host));
+
+	void *shape = NULL;
+	size_t size = 0;
+	snprintf(name, sizeof(name), "structpipe_shape_%td", first - transform->steps);
+	CUDA_TRY(cudaLibraryGetGlobal(&shape, &size, kernel->library, name));
+	REQUIRE(size == sizeof(group->shape));
+	CUDA_TRY(cudaMemcpy(&group->shape, shape, size, cudaMemcpyDeviceToHost));
+	group->window_pieces = window_pieces(&group->shape, first, &transform->plan);
+	return cudaSuccess;
 }
 
 static cudaError_t make_room_for_recursion(int device)
@@ -74,18 +103,13 @@ static cudaError_t load(struct cuda_kernel *kernel, const struct transform *tran
 	void *level = (void *)1;
 	CUDA_TRY(cudaLibraryLoadData(&kernel->library, code->image.data, &option, &level,
 				     code->fragile, NULL, NULL, 0));
-	kernel->in_bools = transform->in_bools;
-	if (kernel->in_bools > 0)
+	kernel->input_bools = layout_count_bools(transform->in_layout);
+	if (kernel->input_bools > 0)
 		CUDA_TRY(find_function(kernel->library, "structpipe_mend_kernel", &kernel->mend));
-	CUDA_TRY(find_function(kernel->library, "structpipe_kernel", &kernel->on_device));
-	CUDA_TRY(find_function(kernel->library, "structpipe_host_kernel", &kernel->on_host));
-
-	void *shape = NULL;
-	size_t size = 0;
-	CUDA_TRY(cudaLibraryGetGlobal(&shape, &size, kernel->library, "structpipe_shape"));
-	REQUIRE(size == sizeof(kernel->shape));
-	CUDA_TRY(cudaMemcpy(&kernel->shape, shape, size, cudaMemcpyDeviceToHost));
-	kernel->window_pieces = window_pieces(&kernel->shape, transform);
+	for (size_t i = 0; i < transform->plan.group_count; i++) {
+		if (glue_has_step(transform->plan.groups[i].steps[0], GLUE_GPU))
+			CUDA_TRY(find_group(kernel, transform, i));
+	}
 	if (transform->params_size == 0)
 		return cudaSuccess;
 	CUDA_TRY(cudaMalloc(&kernel->params, transform->params_size));
@@ -131,24 +155,30 @@ void cuda_kernel_destroy(struct cuda_kernel *kernel)
 	free(kernel);
 }
 
-cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_launch launch,
-			       bool on_host, cudaStream_t stream)
+cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
+			       struct kernel_launch launch, bool on_host, cudaStream_t stream)
 {
+	const struct group_kernel *own = &kernel->groups[group];
 	if (launch.count == 0)
 		return cudaSuccess;
 	if (launch.params == NULL)
 		launch.params = kernel->params;
-	uint64_t items = (uint64_t)launch.count * kernel->shape.record_items;
-	unsigned pieces = (unsigned)howmany(items, kernel->shape.piece_items);
-	dim3 grid = {on_host ? MIN(pieces, kernel->window_pieces) : pieces, 1, 1};
-	dim3 block = {kernel->shape.threads, 1, 1};
+	uint64_t items = (uint64_t)launch.count * own->shape.record_items;
+	unsigned pieces = (unsigned)howmany(items, own->shape.piece_items);
+	dim3 grid = {on_host ? MIN(pieces, own->window_pieces) : pieces, 1, 1};
+	dim3 block = {own->shape.threads, 1, 1};
 	void *arguments[] = {&launch, &pieces}; /* Only on_host takes the second. */
-	if (kernel->in_bools > 0) {
-		dim3 blocks = {(unsigned)howmany(launch.count * kernel->in_bools, MEND_THREADS), 1,
-			       1};
-		CUDA_TRY(cudaLaunchKernel(kernel->mend, blocks, (dim3){MEND_THREADS, 1, 1},
-					  arguments, 0, stream));
-	}
-	return cudaLaunchKernel(on_host ? kernel->on_host : kernel->on_device, grid, block,
-				arguments, 0, stream);
+	return cudaLaunchKernel(on_host ? own->on_host : own->on_device, grid, block, arguments, 0,
+				stream);
+}
+
+cudaError_t cuda_kernel_mend(const struct cuda_kernel *kernel, void *records, size_t count,
+			     cudaStream_t stream)
+{
+	if (kernel->input_bools == 0)
+		return cudaSuccess;
+	dim3 grid = {(unsigned)howmany(count * kernel->input_bools, MEND_THREADS), 1, 1};
+	void *arguments[] = {&records, &(unsigned){(unsigned)count}};
+	return cudaLaunchKernel(kernel->mend, grid, (dim3){MEND_THREADS, 1, 1}, arguments, 0,
+				stream);
 }

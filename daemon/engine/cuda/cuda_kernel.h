@@ -1,4 +1,4 @@
-/* A transform's kernel on one GPU. The back end and the benchmarks launch it through here. */
+/* A transform's kernels on one GPU. The back end and the benchmarks launch them through here. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -21,8 +21,12 @@ int cuda_kernel_load(const struct transform *transform, int device, struct cuda_
 /* Blocks while the GPU is busy. */
 void cuda_kernel_destroy(struct cuda_kernel *kernel);
 
-/* Queues the kernel on a stream of the current device. A NULL launch.params stands for the
- * transform's own parameters. on_host says that the records are in pinned host memory, and changes
- * only the speed. */
-cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, struct kernel_launch launch,
-			       bool on_host, cudaStream_t stream);
+/* Queues a group's kernel on a stream of the current device. A NULL launch.params stands for the
+ * transform's own parameters. on_host says that the records are in pinned host memory; it needs a
+ * simple plan, and changes only the speed. */
+cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
+			       struct kernel_launch launch, bool on_host, cudaStream_t stream);
+
+/* Queues transform->mend_input, if there is one. */
+cudaError_t cuda_kernel_mend(const struct cuda_kernel *kernel, void *records, size_t count,
+			     cudaStream_t stream);

@@ -77,7 +77,8 @@ static void *read_ahead(void *argument)
  * about as many results as there will be. */
 static void begin_trial(struct file_input *input, size_t records)
 {
-	size_t size = records * engine_transform(flow_config(input->flow)->engine)->out_size;
+	const struct transform *transform = engine_transform(flow_config(input->flow)->engine);
+	size_t size = transform_most_results(transform, 0, records) * transform->out_size;
 	struct buffer *buffer = buffer_get(flow_buffers(input->flow), size);
 	if (buffer != NULL)
 		memset(buffer->data, 0, size);
@@ -124,7 +125,8 @@ static bool keep(struct input *self, struct chunk *chunk)
 		return false;
 	memcpy(buffer->data, chunk->job.in, size);
 	buffer->size = size;
-	chunk->payloads[SOURCE_INPUT] = (struct payload){buffer, chunk->job.count, NULL};
+	chunk->payloads[SOURCE_INPUT] =
+		(struct payload){.buffer = buffer, .records = chunk->job.count};
 	return true;
 }
 
@@ -132,7 +134,10 @@ static void fail(struct file_input *input, const struct chunk *chunk, uint64_t l
 {
 	struct error error;
 	if (chunk->job.fault != 0)
-		error_format(&error, "the transform %s", job_describe_fault(chunk->job.fault));
+		error_format(&error, "%s",
+			     job_describe_fault(&chunk->job,
+						engine_transform(flow_config(input->flow)->engine))
+				     .text);
 	else
 		error_format(&error, "%s", chunk->rejection);
 	error_prefix(&error, "in records %" PRIu64 " to %" PRIu64, input->records_transformed + 1,

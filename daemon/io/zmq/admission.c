@@ -215,13 +215,15 @@ static int take_reference(struct attempt *attempt)
 	int rc = regions_acquire(regions, &reference->in, job->count * transform->in_size,
 				 &request->in, attempt->error);
 	if (rc == 0 && wire_has_token(&reference->out))
-		rc = regions_acquire(regions, &reference->out, job->count * transform->out_size,
+		rc = regions_acquire(regions, &reference->out,
+				     transform_most_results(transform, 0, job->count) *
+					     transform->out_size,
 				     &request->out, attempt->error);
 	attempt->reason = rc == -ENOENT ? REJECT_STALE_TOKEN : REJECT_BAD_REFERENCE;
 	job->in = request->in.bytes;
 	job->best_route = ROUTE_DIRECT_IN;
-	job->out = request->out.bytes;
-	if (rc != 0 || job->out == NULL)
+	job->results[0].data = request->out.bytes;
+	if (rc != 0 || request->out.bytes == NULL)
 		return rc;
 	if (region_spans_overlap(&request->in, &request->out))
 		return REFUSE(attempt, REJECT_BAD_REFERENCE,

@@ -22,6 +22,8 @@ struct message {
 	int payload;   /* Its index, or MESSAGE_NO_FRAME if the message is too short to have one. */
 	int params;    /* Likewise. */
 	int reference; /* With by_reference: the frame that says where the results lie. */
+	int fingerprint; /* With has_fingerprint: the frame that holds that of the first tap. */
+	bool has_fingerprint;
 	bool by_reference;    /* They are in a client's shared memory. */
 	bool for_sender;      /* It answers a layout request. */
 	size_t excess_frames; /* Discarded, being over SETTINGS_MAX_FRAMES. */

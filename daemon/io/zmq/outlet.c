@@ -18,6 +18,9 @@ size_t parcel_footprint(const struct parcel *parcel)
 /* Frames go as copies, which share their bytes, so that the message can be sent again. */
 static int send_frame(void *socket, const struct parcel *parcel, int index, bool more)
 {
+	if (parcel->fingerprint != NULL && index == parcel->envelope->fingerprint)
+		return zmq_util_send_bytes(socket, parcel->fingerprint, WIRE_FINGERPRINT_SIZE,
+					   more);
 	zmq_msg_t copy;
 	zmq_msg_init(&copy);
 	if (index != parcel->emptied)

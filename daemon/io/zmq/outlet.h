@@ -20,8 +20,9 @@ struct outlet {
 /* One message to send. */
 struct parcel {
 	struct message *envelope;
-	int first;   /* The frames before this one stay behind. */
-	int emptied; /* A frame that goes without its bytes, or MESSAGE_NO_FRAME. */
+	int first;                  /* The frames before this one stay behind. */
+	int emptied;                /* A frame that goes without its bytes, or MESSAGE_NO_FRAME. */
+	const uint8_t *fingerprint; /* Or NULL. Goes in place of the envelope's. */
 	/* Goes in place of the payload or, in a message without one, of the last frame. */
 	struct buffer *buffer;
 	size_t size, records;

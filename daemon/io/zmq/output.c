@@ -11,6 +11,7 @@
 #include "io/zmq/subscriptions.h"
 #include "io/zmq/transport.h"
 #include "io/zmq/zmq_util.h"
+#include "layout/fingerprint.h"
 
 #define MAX_AUTO_THREADS 4 /* More stopped adding throughput. */
 /* For a new subscriber's other topics to arrive, or a departing one's to be cancelled. */
@@ -25,6 +26,7 @@ struct socket_output {
 	const struct output_settings *settings;
 	int payload_frame;
 	bool pub, blocks;
+	uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
 	struct message bare; /* The envelope of chunks that have none. */
 
 	size_t wanted_consumers;
@@ -103,6 +105,8 @@ static struct topic topic_of(const struct parcel *parcel)
 	struct message *envelope = parcel->envelope;
 	if (envelope->payload == parcel->first)
 		return (struct topic){parcel->buffer->data, parcel->size};
+	if (parcel->fingerprint != NULL && envelope->fingerprint == parcel->first)
+		return (struct topic){parcel->fingerprint, WIRE_FINGERPRINT_SIZE};
 	zmq_msg_t *frame = &envelope->frames[parcel->first];
 	return (struct topic){zmq_msg_data(frame),
 			      parcel->first == parcel->emptied ? 0 : zmq_msg_size(frame)};
@@ -215,6 +219,7 @@ static struct parcel parcel_of(struct socket_output *output, const struct chunk 
 		.first = envelope->routing,
 		.emptied =
 			envelope->by_reference && !refers ? envelope->reference : MESSAGE_NO_FRAME,
+		.fingerprint = envelope->has_fingerprint ? output->fingerprint : NULL,
 		.buffer = payload->buffer,
 		.size = refers || payload->buffer == NULL ? 0 : payload->buffer->size,
 		.records = payload->records,
@@ -456,7 +461,8 @@ int socket_output_open(struct flow *flow, const struct output_settings *settings
 	const struct flow_config *config = flow_config(flow);
 	struct socket_output *output = memory_alloc(1, sizeof(*output));
 	*output = (struct socket_output){
-		.outlet = {{&ops, .takes_references = settings->name == NULL},
+		.outlet = {{&ops, .takes_references = settings->name == NULL &&
+						      settings->from == SOURCE_RESULTS},
 			   &output->channel,
 			   loans_create(config->loop, NULL, NULL),
 			   output_label(settings)},
@@ -474,10 +480,10 @@ int socket_output_open(struct flow *flow, const struct output_settings *settings
 			      MIN(cores_available() / 4, MAX_AUTO_THREADS), error);
 	if (rc == 0) {
 		const struct transform *transform = engine_transform(config->engine);
+		wire_encode_fingerprint(layout_fingerprint(output_layout(settings, transform)),
+					output->fingerprint);
 		configure(output);
-		channel_announce(&output->channel,
-				 settings->from == SOURCE_INPUT ? transform->in_layout
-								: transform->out_layout,
+		channel_announce(&output->channel, output_layout(settings, transform),
 				 output->payload_frame, 0);
 		peers_on_leave(output->channel.peers, on_consumer_left, output);
 		rc = channel_open(&output->channel, error);

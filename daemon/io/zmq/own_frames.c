@@ -58,7 +58,9 @@ static uint8_t *replace(struct message *message, int index, size_t size)
 void own_frames_rewrite(const struct own_frames *own, struct message *message,
 			uint64_t out_fingerprint, size_t results)
 {
-	if (own->fingerprint_at != MESSAGE_NO_FRAME)
+	message->fingerprint = own->fingerprint_at;
+	message->has_fingerprint = own->fingerprint_at != MESSAGE_NO_FRAME;
+	if (message->has_fingerprint)
 		wire_encode_fingerprint(out_fingerprint, replace(message, own->fingerprint_at,
 								 WIRE_FINGERPRINT_SIZE));
 	if (own->params_at != MESSAGE_NO_FRAME)

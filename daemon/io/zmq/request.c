@@ -58,7 +58,8 @@ void request_conclude(struct request *request, uint64_t out_fingerprint)
 		message_append(message, "", 0);
 	}
 	if (chunk->rejection == NULL && message->count > 1)
-		own_frames_rewrite(&request->own, message, out_fingerprint, chunk->job.kept);
+		own_frames_rewrite(&request->own, message, out_fingerprint,
+				   chunk->job.results[0].count);
 	message_empty_frame(message, message->payload);
 	release_regions(request);
 	chunk->footprint = message_footprint(message);

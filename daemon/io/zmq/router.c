@@ -110,8 +110,8 @@ static void router_skip(struct output *self, const struct chunk *chunk)
 {
 	char status[512];
 	snprintf(status, sizeof(status), "ERROR: %.500s", chunk->rejection);
-	struct payload empty = {buffer_get(router_of(self)->buffers, 0), 0,
-				chunk->payloads[SOURCE_RESULTS].envelope};
+	struct payload empty = {buffer_get(router_of(self)->buffers, 0),
+				.envelope = chunk->payloads[SOURCE_RESULTS].envelope};
 	REQUIRE(empty.buffer != NULL);
 	reply(router_of(self), &empty, status);
 	buffer_put(empty.buffer);

@@ -80,7 +80,7 @@ static int run_structpipe(const struct job *job, struct error *error)
 		.out = own(job)->out,
 		.count = (unsigned)job->count,
 	};
-	CHECK_CUDA(cuda_kernel_launch(job->kernel, launch, job->memory == MEMORY_PINNED,
+	CHECK_CUDA(cuda_kernel_launch(job->kernel, 0, launch, job->memory == MEMORY_PINNED,
 				      job->rig->stream));
 	return 0;
 }

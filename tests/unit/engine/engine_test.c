@@ -20,7 +20,6 @@ static const char keeps_thirds[] =
 static struct task {
 	struct job job;
 	uint32_t in[MOST_RECORDS], out[MOST_RECORDS], add;
-	uint8_t keep[MOST_RECORDS];
 } tasks[JOBS];
 
 static uv_loop_t loop;
@@ -78,8 +77,8 @@ static struct job *make_job(size_t count, uint32_t add)
 	for (size_t i = 0; i < count; i++)
 		task->in[i] = (uint32_t)(1000 * submitted + i);
 	task->add = add;
-	task->job = (struct job){task->in, task->out,  task->keep,
-				 count,    &task->add, .params_size = add > 0 ? sizeof(add) : 0};
+	task->job = (struct job){task->in, count, &task->add, add > 0 ? sizeof(add) : 0,
+				 .results[0].data = task->out};
 	submitted++;
 	return &task->job;
 }
@@ -109,7 +108,7 @@ static void check_results(size_t first, size_t end, uint32_t factor)
 {
 	for (size_t n = first; n < end; n++) {
 		const struct task *task = &tasks[n];
-		cr_assert(task->job.fault == 0 && task->job.kept == task->job.count);
+		cr_assert(task->job.fault == 0 && task->job.results[0].count == task->job.count);
 		for (size_t i = 0; i < MOST_RECORDS; i++)
 			cr_assert_eq(task->out[i],
 				     i < task->job.count ? factor * (1000 * n + i) + task->add : 0,
@@ -146,7 +145,7 @@ Test(engine, a_filter_is_compacted_across_batches)
 			if (task->in[i] % 3 == 0)
 				cr_assert_eq(task->out[kept++], task->in[i]);
 		}
-		cr_assert_eq(task->job.kept, kept);
+		cr_assert_eq(task->job.results[0].count, kept);
 	}
 	close_cleanly(JOBS);
 }

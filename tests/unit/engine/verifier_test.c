@@ -1,11 +1,11 @@
-/* The test plays a GPU: it writes a job's results itself, rightly or wrongly. */
+/* The test plays a GPU: it fills a sample itself, rightly or wrongly. */
 #include <math.h>
 
 #include "../transform/fixture.h"
+#include "base/memory.h"
 #include "engine/verifier.h"
-#include "engine/version.h"
 
-#define COUNT 500
+#define COUNT 50
 
 static const char types[] = TEXT(
 	struct result {
@@ -32,7 +32,7 @@ static uv_loop_t loop;
 static struct version version;
 static struct verifier_stats stats;
 static struct verifier verifier;
-static struct job job;
+static const int32_t *own_params;
 
 static void release(void *context UNUSED, struct version *released)
 {
@@ -44,7 +44,6 @@ static void set_up(void)
 	fixture_init();
 	cr_assert_eq(uv_loop_init(&loop), 0);
 	verifier = (struct verifier){.loop = &loop, .stats = &stats, .release = release};
-	job = (struct job){.in = in, .out = out, .keep = keep, .count = COUNT, .version = &version};
 	for (int i = 0; i < COUNT; i++) {
 		in[i] = i;
 		out[i] = (struct result){i, {0, (float)i}};
@@ -69,8 +68,17 @@ static bool differs(void)
 {
 	uint64_t before = stats.mismatches;
 	version.serial++;
-	verifier_offer(&verifier, &job);
+	struct gpu_sample *sample = verifier_begin(&verifier, &version);
 	cr_assert_eq(version.users, 1);
+	cr_assert_geq(sample->most, COUNT);
+	sample->count = COUNT;
+	memcpy(sample->in, in, sizeof(in));
+	memcpy(sample->out, out, sizeof(out));
+	memcpy(sample->keep, keep, sizeof(keep));
+	if (own_params != NULL)
+		sample->params = memcpy(memory_alloc(1, sizeof(*own_params)), own_params,
+					sizeof(*own_params));
+	verifier_check(sample);
 	uv_run(&loop, UV_RUN_DEFAULT);
 	cr_assert_eq(version.users, 0);
 	return stats.mismatches > before;
@@ -81,18 +89,17 @@ Test(verifier, right_results_pass_and_the_next_sample_waits)
 	load(exact);
 	cr_assert_not(differs());
 	cr_assert_gt(stats.records, 0);
-	verifier_offer(&verifier, &job);
-	cr_assert_not(verifier.busy);
+	cr_assert_null(verifier_begin(&verifier, &version));
 	verifier.due = uv_now(&loop);
-	verifier_offer(&verifier, &job);
-	cr_assert(verifier.busy);
+	struct gpu_sample *sample = verifier_begin(&verifier, &version);
+	cr_assert_not_null(sample);
+	verifier_check(sample);
 	uv_run(&loop, UV_RUN_DEFAULT);
 }
 
 Test(verifier, a_last_bit_counts_in_exact_code_and_is_named)
 {
 	load(exact);
-	job.count = 3;
 	out[2].v[1] = nextafterf(2, 3);
 	cr_assert(differs());
 	cr_assert_str_eq(stats.latest, "out.v[1] is 2.00000024 on the GPU and 2 on the CPU");
@@ -116,23 +123,21 @@ Test(verifier, a_jobs_own_parameters_count)
 {
 	load(exact);
 	const int32_t add = 7;
-	job.params = &add;
-	job.params_size = sizeof(add);
+	own_params = &add;
 	cr_assert(differs());
 	for (int i = 0; i < COUNT; i++)
 		out[i].id += add;
 	cr_assert_not(differs());
 }
 
-Test(verifier, a_filters_results_are_found_where_they_have_moved)
+Test(verifier, only_the_results_that_a_filter_keeps_count)
 {
 	load(keeps_odd);
 	for (int i = 0; i < COUNT; i++) {
 		keep[i] = i % 2;
-		out[i / 2] = (struct result){i, {0, (float)i}};
+		out[i].id = i % 2 ? i : -1;
 	}
-	for (int round = 0; round < 20; round++)
-		cr_assert_not(differs());
+	cr_assert_not(differs());
 	memset(keep, 1, sizeof(keep));
 	cr_assert(differs());
 	cr_assert_str_eq(stats.latest, "the GPU keeps a record that the CPU drops");

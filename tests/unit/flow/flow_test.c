@@ -18,7 +18,7 @@ static struct settings settings;
 static struct engine *engine;
 static struct flow *flow;
 static struct generator generator = {.chunks = CHUNKS};
-static struct discarder outputs[2];
+static struct discarder outputs[2] = {{.from = SOURCE_RESULTS}, {.from = SOURCE_RESULTS}};
 static struct flow_state state;
 static int ends, end_rc;
 static struct error end_error;

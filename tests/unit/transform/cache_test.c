@@ -22,7 +22,7 @@ static const char code[] = "void transform(const int *in, int *out) { *out = *in
 static bool works(const struct transform *transform)
 {
 	int out = 0;
-	transform->run(&(int){41}, &out, NULL, 1, NULL);
+	transform->steps[0].code->run(&(int){41}, &out, NULL, 1, NULL, 0);
 	return out == 42;
 }
 

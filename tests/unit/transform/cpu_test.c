@@ -20,10 +20,11 @@ static void check_run(const struct transform *transform, const void *in, const v
 	memcpy(from + in_shift, in, in_size);
 	memset(to, 0x55, out_shift + out_size + 1);
 	size_t first = count / 3;
-	transform->run(from + in_shift, to + out_shift, NULL, first, transform->params);
-	transform->run(from + in_shift + first * transform->in_size,
-		       to + out_shift + first * transform->out_size, NULL, count - first,
-		       transform->params);
+	transform->steps[0].code->run(from + in_shift, to + out_shift, NULL, first,
+				      transform->params, 0);
+	transform->steps[0].code->run(from + in_shift + first * transform->in_size,
+				      to + out_shift + first * transform->out_size, NULL,
+				      count - first, transform->params, 0);
 	cr_assert_eq(memcmp(to + out_shift, expected, out_size), 0, "shifts %zu, %zu", in_shift,
 		     out_shift);
 	cr_assert_eq(to[out_shift + out_size], 0x55);
@@ -94,7 +95,7 @@ Test(cpu, fast_maths_is_close)
 	static float in[5003];
 	static float out[ARRAY_LENGTH(in)];
 	layout_fill_random(transform->in_layout, in, ARRAY_LENGTH(in), &(uint64_t){3});
-	transform->run(in, out, NULL, ARRAY_LENGTH(in), NULL);
+	transform->steps[0].code->run(in, out, NULL, ARRAY_LENGTH(in), NULL, 0);
 	size_t different = 0;
 	for (size_t i = 0; i < ARRAY_LENGTH(in); i++) {
 		cr_assert_float_eq(out[i], sinf(in[i]), 5e-7);
@@ -145,10 +146,10 @@ Test(cpu, a_filter_marks_and_compacts)
 	static uint8_t keep[ARRAY_LENGTH(in)];
 	for (size_t i = 0; i < ARRAY_LENGTH(in); i++)
 		in[i] = (int)i + 1;
-	transform->run(in, out, keep, ARRAY_LENGTH(in), transform->params);
-	cr_assert_eq(transform->compact(out, keep, 0), 0);
-	cr_assert_eq(transform->compact(out, keep, 2), 2);
-	cr_assert_eq(transform->compact(out, keep, ARRAY_LENGTH(in)), 2000);
+	transform->steps[0].code->run(in, out, keep, ARRAY_LENGTH(in), transform->params, 0);
+	cr_assert_eq(transform->steps[0].code->compact(out, out, keep, 0), 0);
+	cr_assert_eq(transform->steps[0].code->compact(out, out, keep, 2), 2);
+	cr_assert_eq(transform->steps[0].code->compact(out, out, keep, ARRAY_LENGTH(in)), 2000);
 	for (long i = 0; i < 2000; i++)
 		cr_assert_eq(out[i], -(i + i / 2 + 1));
 }
@@ -190,7 +191,7 @@ struct call {
 static void call_transform(void *argument)
 {
 	struct call *call = argument;
-	call->transform->run(call->in, &call->out, NULL, 1, NULL);
+	call->transform->steps[0].code->run(call->in, &call->out, NULL, 1, NULL, 0);
 }
 
 static void check_faults(void)

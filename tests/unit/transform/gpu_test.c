@@ -15,8 +15,7 @@ static struct blob compile(const struct transform *transform, int sm)
 		     fixture_error.text);
 	struct blob cubin = code.image;
 	cr_assert(cubin.size > 4 && memcmp(cubin.data, "\177ELF", 4) == 0);
-	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_kernel", 17));
-	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_host_kernel", 22));
+	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_kernel_0", 19));
 	return cubin;
 }
 

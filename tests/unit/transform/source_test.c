@@ -131,7 +131,7 @@ static int run_once(const struct transform *transform)
 {
 	int in = 0;
 	int out = 0;
-	transform->run(&in, &out, NULL, 1, NULL);
+	transform->steps[0].code->run(&in, &out, NULL, 1, NULL, 0);
 	return out;
 }
 

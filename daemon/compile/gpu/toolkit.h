@@ -1,0 +1,9 @@
+/* The CUDA Toolkit's shared libraries, which are loaded only when they are needed. */
+#pragma once
+
+#include "build_config.h"
+
+#define TOOLKIT_PLACES CUDA_LIBDIR ", the loader's path or /usr/local/cuda/lib64"
+
+/* libNAME.so.MAJOR from the first of those places that has it, as dlopen gives it; or NULL. */
+void *toolkit_open(const char *name, int major);
