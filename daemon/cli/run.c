@@ -18,7 +18,6 @@
 /* A trial shorter than this measures little but the waking of threads. */
 #define LEAST_TRIAL (2 * NS_PER_MS)
 #define MAX_CHUNK_BYTES (16 * MIB) /* A chunk is a batch, unless that is larger. */
-#define HELD_BYTES (30 * MIB)      /* In place of engine.buffer, which is set for a daemon. */
 
 struct run {
 	uv_loop_t loop;
@@ -143,9 +142,7 @@ static int run_flow(struct run *run, struct engine *engine, struct flow_state *s
 {
 	run->flow = flow_create(
 		&(struct flow_config){&run->loop, &run->on_cpu, engine, NULL, on_flow_ended, run});
-	/* Enough for the chunk that is being written and the next, or for many small ones. */
-	size_t buffer = MIN(run->on_cpu.engine.batch_size, MAX_CHUNK_BYTES) + 256 * KIB;
-	run_outputs_add(&run->outputs, run->flow, buffer);
+	run_outputs_add(&run->outputs, run->flow);
 	file_input_start(run->input, run->flow);
 	uv_run(&run->loop, UV_RUN_DEFAULT);
 	flow_state(run->flow, state);
@@ -198,7 +195,10 @@ static enum exit_status run_files(const struct cli *cli)
 	size_thread_pool(cli);
 	struct run run = {.cli = cli, .on_cpu = cli->settings};
 	run.on_cpu.engine.backend = BACKEND_CPU;
-	run.on_cpu.engine.buffer = HELD_BYTES;
+	/* Results of four chunks, or of two large or many small ones, and as much for each output.
+	 */
+	run.on_cpu.engine.buffer =
+		MIN(3 * cli->settings.engine.batch_size, MAX_CHUNK_BYTES) + 256 * KIB;
 	REQUIRE(uv_loop_init(&run.loop) == 0);
 	int rc = open_engine(&run, &run.on_cpu, &run.cpu);
 	if (rc == 0)

@@ -66,11 +66,11 @@ int run_outputs_open(struct run_outputs *outputs, const struct transform *transf
 	return rc;
 }
 
-void run_outputs_add(struct run_outputs *outputs, struct flow *flow, size_t buffer)
+void run_outputs_add(struct run_outputs *outputs, struct flow *flow)
 {
 	for (size_t i = 0; i < outputs->count; i++) {
 		struct run_output *output = &outputs->items[i];
-		output->settings.buffer = buffer;
+		output->settings.buffer = flow_config(flow)->settings->engine.buffer;
 		flow_add_output(flow, file_output_create(flow, &output->settings, output->recorder),
 				&output->settings);
 	}

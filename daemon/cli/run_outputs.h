@@ -24,8 +24,8 @@ int run_outputs_parse(struct run_outputs *outputs, const struct cli *cli, struct
 int run_outputs_open(struct run_outputs *outputs, const struct transform *transform,
 		     struct error *error);
 
-/* buffer takes the place of output.buffer. */
-void run_outputs_add(struct run_outputs *outputs, struct flow *flow, size_t buffer);
+/* Each may hold as much as the flow's engine.buffer. */
+void run_outputs_add(struct run_outputs *outputs, struct flow *flow);
 
 /* Gives each file its name, once the flow has ended well. */
 int run_outputs_commit(struct run_outputs *outputs, struct error *error);

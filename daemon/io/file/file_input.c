@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#define MAX_CHUNKS 6
+#define MAX_CHUNKS 5
 #define RING_BYTES (64 * MIB) /* Unless two chunks are more. */
 
 struct file_input {
