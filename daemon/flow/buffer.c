@@ -1,6 +1,7 @@
 #include "flow/buffer.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,9 @@
 #define SMALLEST 64
 #define CLASS_COUNT 11 /* Doubling up to 64 KiB. Larger buffers are malloc's to recycle. */
 #define MAX_CACHED_BYTES (8 * MIB)
+/* Large buffers start at a page, from where the kernel copies them to a file faster. */
+#define LARGE (256 * KIB)
+#define PAGE (4 * KIB)
 
 struct buffer_pool {
 	struct buffer *cached[CLASS_COUNT];
@@ -46,6 +50,7 @@ void buffer_pool_destroy(struct buffer_pool *pool)
 struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity)
 {
 	size_t class = class_of(capacity);
+	size_t slack = capacity >= LARGE ? PAGE : 0;
 	struct buffer *buffer = NULL;
 	if (class < CLASS_COUNT) {
 		capacity = (size_t)SMALLEST << class;
@@ -54,11 +59,11 @@ struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity)
 	if (buffer != NULL) {
 		pool->cached[class] = buffer->next;
 		pool->cached_bytes -= sizeof(*buffer) + capacity;
-	} else if ((buffer = malloc(sizeof(*buffer) + capacity)) == NULL) {
+	} else if ((buffer = malloc(sizeof(*buffer) + slack + capacity)) == NULL) {
 		return NULL;
 	}
 	*buffer = (struct buffer){
-		.data = buffer->storage,
+		.data = buffer->storage + (slack > 0 ? -(uintptr_t)buffer->storage % PAGE : 0),
 		.footprint = capacity,
 		.pool = pool,
 		.capacity = capacity,
@@ -71,14 +76,15 @@ struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity)
 struct buffer *buffer_fit(struct buffer *buffer)
 {
 	if (buffer->size >= buffer->capacity / 2 || buffer->capacity == SMALLEST ||
-	    buffer->data != buffer->storage)
+	    buffer->release != NULL)
 		return buffer;
 	if (class_of(buffer->size) >= CLASS_COUNT) {
 		/* This gives back the tail without copying the rest. */
-		struct buffer *cut = realloc(buffer, sizeof(*buffer) + buffer->size);
+		size_t offset = (size_t)(buffer->data - buffer->storage);
+		struct buffer *cut = realloc(buffer, sizeof(*buffer) + offset + buffer->size);
 		if (cut == NULL)
 			return buffer;
-		cut->data = cut->storage;
+		cut->data = cut->storage + offset;
 		cut->capacity = cut->footprint = cut->size;
 		return cut;
 	}

@@ -8,7 +8,7 @@
 struct buffer_pool;
 
 struct buffer {
-	unsigned char *data; /* Its storage, unless it stands for memory of a transport's. */
+	unsigned char *data; /* In its storage, unless it stands for memory of a transport's. */
 	size_t size;         /* Bytes in use. */
 	size_t footprint;    /* Bytes that it keeps from other uses. */
 	/* Or NULL. Gives a transport its memory back; the storage may say which. */
