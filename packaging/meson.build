@@ -15,6 +15,13 @@ install_subdir(
   exclude_directories: 'detector/__pycache__',
   install_dir: data_dir / 'structpipe/examples',
 )
+foreach example : ['fm_radio', 'lidar', 'sine_transform', 'spectrometer']
+  install_subdir(
+    '../examples' / example,
+    exclude_directories: '__pycache__',
+    install_dir: data_dir / 'structpipe/examples',
+  )
+endforeach
 install_subdir('../kernels/transforms', install_dir: data_dir / 'structpipe')
 install_data(
   'completion.bash',

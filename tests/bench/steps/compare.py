@@ -1,0 +1,246 @@
+#!/usr/bin/env python3
+"""Measures pipelines of steps beside the PCIe link, CuPy, a plain C loop and GNU Radio.
+
+Every contender's results are checked against NumPy's. The status is 1 if a row failed or missed its
+target. docs/performance.md has the method.
+"""
+
+import argparse
+import contextlib
+import importlib.util
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cpu_peers
+from jobs import HERE, ROOT
+from product import PATIENCE, Product
+
+# The jobs that each row needs.
+GPU_ROWS = {
+    "fir": ["fir"],
+    "spectrometer": ["spectrometer"],
+    "lidar": ["lidar"],
+    "filter": ["filter"],
+    "maps": ["one_map", "five_maps"],
+    "cupy": ["fir"],
+}
+CPU_ROWS = ["cpu_lidar", "cpu_fir", "scale"]
+CPU_COPIES = {"lidar": 40, "fir": 16}  # Of a job's sample, for a fraction of a second's work.
+CPU_REPEATS = 5
+
+
+class Skipped(Exception):
+    pass
+
+
+def at_least(target, ratio, of):
+    return {"ratio": ratio, "of": of, "target": f">= {target}", "met": ratio >= target}
+
+
+def at_most(target, ratio, of):
+    return {"ratio": ratio, "of": of, "target": f"<= {target}", "met": ratio <= target}
+
+
+def needs(module, cure):
+    if importlib.util.find_spec(module) is None:
+        raise Skipped(f"{sys.executable} has no module {module}; {cure}")
+
+
+def stage(report, name):
+    return report["stages"][name]["records_per_second"]
+
+
+class GpuRows:
+    """All compiling and checking happens at once and first, so that nothing disturbs the timing."""
+
+    def __init__(self, product, names, seconds, cleanup):
+        self.product, self.seconds, self.reports, self.peer = product, seconds, {}, None
+        if "cupy" in names and importlib.util.find_spec("cupy") is not None:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            self.peer = subprocess.Popen([sys.executable, HERE / "cupy_fir.py"], **pipes)
+            cleanup.callback(self.peer.kill)
+        jobs = {job for name in names for job in GPU_ROWS[name]}
+        with ThreadPoolExecutor() as pool:
+            self.checks = {job: pool.submit(product.check, job, "cuda") for job in jobs}
+        if self.peer is not None:
+            self.peer.stdout.readline()
+
+    def bench(self, job):
+        self.checks[job].result()
+        if job not in self.reports:
+            self.reports[job] = self.product.bench(job, self.seconds)
+        return self.reports[job]
+
+    def beside_the_link(self, job, target):
+        report = self.bench(job)
+        rate, link = stage(report, "engine_pinned"), stage(report, "pcie_both_ways")
+        ratios = [at_least(target, rate / link, "the link")]
+        return {"records_per_second": rate, "ratios": ratios, "bench": report}
+
+    def fir(self):
+        return self.beside_the_link("fir", 0.8)
+
+    def spectrometer(self):
+        return self.beside_the_link("spectrometer", 0.8)
+
+    def lidar(self):
+        return self.beside_the_link("lidar", 0.8)
+
+    def filter(self):
+        return self.beside_the_link("filter", 0.95)
+
+    def maps(self):
+        reports = [self.bench(job) for job in GPU_ROWS["maps"]]
+        one, five = (stage(report, "engine_pinned") for report in reports)
+        ratios = [at_most(1.1, one / five, "the time of one map")]
+        return {"records_per_second": five, "ratios": ratios, "bench": reports}
+
+    def cupy(self):
+        needs("cupy", "install it with pip")
+        printed, _ = self.peer.communicate(f"{self.seconds}\n", PATIENCE)
+        if self.peer.returncode != 0:
+            raise RuntimeError(f"cupy_fir.py ended with status {self.peer.returncode}")
+        ways = json.loads(printed)
+        rates = {way: rate for way, rate in ways.items() if isinstance(rate, float)}
+        for way in ways.keys() - rates.keys():
+            print(f"CuPy's {way} failed: {ways[way]}", file=sys.stderr)
+        if not rates:
+            raise RuntimeError("none of CuPy's ways worked")
+        best, rate = max(rates, key=rates.get), stage(self.bench("fir"), "engine_pinned")
+        ratios = [at_least(2, rate / rates[best], f"CuPy's {best}")]
+        return {"records_per_second": rate, "ratios": ratios, "cupy": ways}
+
+
+def cpu_seconds():
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def least_cpu_seconds(*contenders):
+    """They take turns."""
+    times = [[] for _ in contenders]
+    for _ in range(CPU_REPEATS):
+        for own, contender in zip(times, contenders, strict=True):
+            start = cpu_seconds()
+            contender()
+            own.append(cpu_seconds() - start)
+    return [min(own) for own in times]
+
+
+class CpuRows:
+    def __init__(self, product):
+        self.product = product
+
+    def beside(self, job, peer, name, target):
+        product = self.product
+        product.check(job, "cpu")
+        product.job(job).check(peer(product.input(job), wanted=True))
+        path = product.input(job, CPU_COPIES[job])
+        start_up, ours, theirs = least_cpu_seconds(
+            lambda: product.discard(job, os.devnull),
+            lambda: product.discard(job, path),
+            lambda: peer(path, wanted=False),
+        )
+        records = CPU_COPIES[job] * len(product.job(job).records)
+        return {
+            "records_per_second": records / (ours - start_up),
+            "peer_records_per_second": records / theirs,
+            "ratios": [at_most(target, (ours - start_up) / theirs, f"the time of {name}")],
+        }
+
+    def cpu_lidar(self):
+        peer = cpu_peers.plain_lidar(self.product, self.product.folder)
+        return self.beside("lidar", peer, "a plain C loop", 1.5)
+
+    def cpu_fir(self):
+        needs("gnuradio", "install Debian's gnuradio, and run this with /usr/bin/python3")
+        return self.beside("fir", cpu_peers.gnuradio_fir(), "GNU Radio", 1)
+
+    def scale(self):
+        product, sizes = self.product, (8, 80)
+        product.check("spectrometer", "cpu")
+        small, large = (product.input("spectrometer", copies) for copies in sizes)
+        seconds = least_cpu_seconds(
+            lambda: product.discard("spectrometer", small),
+            lambda: product.discard("spectrometer", large),
+        )
+        peaks = [product.peak_mib("spectrometer", copies) for copies in sizes]
+        return {
+            "records_per_second": sizes[1] * len(product.job("spectrometer").records) / seconds[1],
+            "seconds": seconds,
+            "peak_mib": peaks,
+            "ratios": [
+                at_most(10, seconds[1] / seconds[0], "the time of a tenth"),
+                at_most(1.1, peaks[1] / peaks[0], "its memory"),
+            ],
+        }
+
+
+def attempt(row):
+    try:
+        return row()
+    except Skipped as reason:
+        return {"skipped": str(reason)}
+    except Exception as error:
+        return {"failed": f"{type(error).__name__}: {error}"}
+
+
+def describe(result):
+    if "ratios" not in result:
+        return "".join(f"{outcome}: {reason}" for outcome, reason in result.items())
+    ratios = (
+        f"{r['ratio']:.2f}x {r['of']} ({r['target']}: {'met' if r['met'] else 'MISSED'})"
+        for r in result["ratios"]
+    )
+    return f"{result['records_per_second'] / 1e6:9.4g} M records/s  {', '.join(ratios)}"
+
+
+def parse_rows(text):
+    groups = {"gpu": GPU_ROWS, "cpu": CPU_ROWS}
+    names = [name for word in text.split(",") for name in groups.get(word, [word])]
+    if unknown := set(names) - {*GPU_ROWS, *CPU_ROWS}:
+        raise argparse.ArgumentTypeError(f"there is no row {', '.join(unknown)}")
+    return list(dict.fromkeys(names))
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    binary = os.environ.get("STRUCTPIPE_BINARY", ROOT / "build/structpipe")
+    parser.add_argument("--binary", default=binary, help="(build/structpipe)")
+    rows = f"gpu ({', '.join(GPU_ROWS)}), cpu ({', '.join(CPU_ROWS)}) or any of those (gpu,cpu)"
+    parser.add_argument("--rows", type=parse_rows, default="gpu,cpu", help=rows)
+    parser.add_argument("--seconds", type=float, default=0.25, help="of each GPU timing (0.25)")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for every job"
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="is written after each row")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    start, results = time.monotonic(), {}
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
+        product = Product(options.binary, options.set, Path(folder))
+        on_gpu = [name for name in options.rows if name in GPU_ROWS]
+        gpu, cpu = GpuRows(product, on_gpu, options.seconds, cleanup), CpuRows(product)
+        for name in options.rows:
+            results[name] = attempt(getattr(gpu if name in GPU_ROWS else cpu, name))
+            elapsed = time.monotonic() - start
+            print(f"{elapsed:5.1f} s  {name:13}{describe(results[name])}", flush=True)
+            if options.json:
+                options.json.write_text(json.dumps({"set": options.set, "rows": results}, indent=2))
+    failed = any("failed" in result for result in results.values())
+    missed = any(not r["met"] for result in results.values() for r in result.get("ratios", []))
+    return int(failed or missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
