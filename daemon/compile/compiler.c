@@ -272,6 +272,9 @@ static void add_math_flags(const struct compiler *compiler, struct command *comm
 {
 	if (compiler->settings->math == MATH_EXACT) {
 		command_add(command, "-ffp-contract=off");
+		/* GCC 12 makes a pair of (double)(float)x a vector, and then drops the rounding. */
+		if (!compiler->is_clang)
+			command_add(command, "-fno-tree-slp-vectorize");
 #ifdef __x86_64__
 		/* GCC's vectoriser fuses a*b-c, a*b+c in alternate lanes despite that flag. */
 		if (!compiler->is_clang)

@@ -82,6 +82,13 @@ MEANINGS = {
         b"x",
         [6, 16],
     ),
+    "a float that is widened again stays rounded": (
+        "typedef struct { double a, b; } In;",
+        """float a = in->a, b = in->b; double wide[2] = {a, b};
+        memcpy(out, wide, sizeof wide);""",
+        struct.pack("<dd", 0.1, 0.3),
+        np.float32([0.1, 0.3]).astype("f8").view("i8").tolist(),
+    ),
     "any byte but zero is a true bool": (
         "typedef struct { bool on; struct { char c; bool many[2]; } inner[2]; } In;",
         """out[0] = in->on; out[1] = !in->on; out[2] = in->inner[1].many[1] ? 10 : 20;
