@@ -6,6 +6,7 @@ transform = declare_dependency(
   link_with: static_library(
     'transform',
     files(
+      'approximations.c',
       'bounds.c',
       'cache.c',
       'command.c',

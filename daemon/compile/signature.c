@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/writer.h"
+#include "compile/approximations.h"
 #include "compile/debug_info.h"
 #include "compile/full_width.h"
 #include "compile/purity.h"
@@ -353,10 +354,12 @@ static int read_functions(struct transform *transform, struct debug_info *info,
 #define DIALECT_PROBE                                                                              \
 	"extern struct structpipe_bits { unsigned long wide : 40; unsigned narrow : 1; } "         \
 	"structpipe_bits; enum { structpipe_small, structpipe_large = ~0u }; "                     \
+	"enum { structpipe_sum = __builtin_copysign(1, __imag__(__builtin_complex(0., -0.) + 1)) " \
+	"> 0 }; "                                                                                  \
 	"const char (*const structpipe_probe)[1 + "                                                \
 	"%d * _Generic(structpipe_bits.wide + 0, unsigned long: 0, default: 1) + "                 \
 	"%d * _Generic(structpipe_bits.narrow++ + 0, int: 1, default: 0) + "                       \
-	"%d * _Generic(structpipe_small, int: 0, default: 1)] = 0;"
+	"%d * _Generic(structpipe_small, int: 0, default: 1) + %d * structpipe_sum] = 0;"
 
 static int read_dialect(struct transform *transform, struct debug_info *info, struct error *error)
 {
@@ -386,25 +389,10 @@ static char *write_probes(const struct transform *transform, const struct token 
 	if (tokens_find_function(tokens, "defaults") != NULL)
 		fprintf(out, PROBE("defaults"), "defaults", "defaults");
 	fprintf(out, STEPS_PROBE DIALECT_PROBE "\n", DIALECT_WIDE_BIT_FIELDS_WRAP,
-		DIALECT_POSTFIX_PROMOTES, DIALECT_ENUMERATORS_SHARE_A_TYPE);
+		DIALECT_POSTFIX_PROMOTES, DIALECT_ENUMERATORS_SHARE_A_TYPE,
+		DIALECT_INTEGERS_BECOME_COMPLEX);
 	return writer_close(&writer);
 #undef PROBE
-}
-
-/* These come from another library on each back end. The rest of <math.h> has one right result. */
-static bool calls_approximation(const struct token *token)
-{
-	static const char names[] =
-		"sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh "
-		"exp exp2 exp10 expm1 log log2 log10 log1p cbrt pow hypot erf "
-		"erfc tgamma lgamma sincos";
-	for (; token->kind != TOKEN_END; token++) {
-		struct token wider = *token;
-		wider.length -= token->text[token->length - 1] == 'f';
-		if (token_in(token, names) || token_in(&wider, names))
-			return true;
-	}
-	return false;
 }
 
 int signature_read(struct transform *transform, const struct compiler *compiler,
@@ -435,7 +423,8 @@ int signature_read(struct transform *transform, const struct compiler *compiler,
 	if (rc == 0) {
 		if (transform->params_layout != NULL)
 			transform->params_size = transform->params_layout->size;
-		transform->is_exact = transform->math == MATH_EXACT && !calls_approximation(tokens);
+		transform->is_exact =
+			transform->math == MATH_EXACT && !approximations_named(transform->source);
 	}
 	free(library.data);
 	free(probes);

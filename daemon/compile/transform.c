@@ -194,7 +194,7 @@ static const struct layout_field *find_cut_field(const struct layout *layout, si
 		const struct layout_field *field = &layout->fields[i];
 		if (offset <= field->offset || offset >= layout_field_end(field))
 			continue;
-		if (field->type->field_count == 0)
+		if (!layout_has_members(field->type))
 			return field;
 		const struct layout_field *inner =
 			find_cut_field(field->type, offset - field->offset);

@@ -28,6 +28,7 @@ enum dialect {
 	DIALECT_WIDE_BIT_FIELDS_WRAP = 1,     /* Arithmetic keeps to a width of 33 to 63 bits. */
 	DIALECT_POSTFIX_PROMOTES = 2,         /* narrow_bit_field++ is an int. */
 	DIALECT_ENUMERATORS_SHARE_A_TYPE = 4, /* None is an int unless all fit one. */
+	DIALECT_INTEGERS_BECOME_COMPLEX = 8,  /* z + 1 also adds 0 to the imaginary part. */
 };
 
 /* Never changes once loaded, so any thread may read it. */
