@@ -68,7 +68,7 @@ static void explain_undeclared(const char *diagnostics, FILE *out)
 	}
 	fputs("A transform can call its own functions, those of <math.h>, abs, memcpy, memmove, "
 	      "memset and memcmp, which also compares text. Others do not exist on the GPU, "
-	      "whatever header is included.",
+	      "whatever header is included; only <complex.h> adds its own.",
 	      out);
 }
 
@@ -270,6 +270,9 @@ int compiler_preprocess(const struct compiler *compiler, char **text, struct err
 
 static void add_math_flags(const struct compiler *compiler, struct command *command)
 {
+	/* Clang gets the same rules for complex numbers from cpu/prelude.h. */
+	if (!compiler->is_clang)
+		command_add(command, "-fcx-fortran-rules");
 	if (compiler->settings->math == MATH_EXACT) {
 		command_add(command, "-ffp-contract=off");
 		/* GCC 12 makes a pair of (double)(float)x a vector, and then drops the rounding. */

@@ -33,6 +33,7 @@ static const struct embedded_file short_headers[] = {
 	{"arpa/inet.h", INTERNET_HEADER("arpa/inet.h")},
 	{"netinet/in.h", INTERNET_HEADER("netinet/in.h")},
 	{"byteswap.h", "#include \"../libc/byte_order.h\"\n"},
+	{"complex.h", "#include \"../libc/complex.h\"\n"},
 	{"endian.h", "#include \"../libc/byte_order.h\"\n"},
 	{"linux/types.h",
 	 "#include \"../../libc/system_types.h\"\n#include_next <linux/types.h>\n"},

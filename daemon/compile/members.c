@@ -6,7 +6,7 @@ static const char modifiers[] =
 	"__restrict __restrict__ __extension__ typedef extern static register auto "
 	"_Thread_local __thread inline __inline __inline__ _Noreturn";
 static const char type_words[] = "void char short int long float double signed unsigned _Bool "
-				 "__int128 __signed __signed__ _Complex";
+				 "__int128 __signed __signed__ _Complex __complex __complex__";
 
 const struct token *members_skip_modifiers(const struct token *token)
 {

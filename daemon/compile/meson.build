@@ -27,6 +27,7 @@ transform = declare_dependency(
       'gpu/ptx_alignment.c',
       'gpu/ptx_values.c',
       'gpu/rewrite_bit_fields.c',
+      'gpu/rewrite_complex.c',
       'gpu/rewrite_ignored.c',
       'gpu/rewrite_packing.c',
       'gpu/rewrite_promotions.c',

@@ -4,6 +4,30 @@
 #include "../libc/functions.h"
 #undef STRUCTPIPE_FUNCTION
 
+/* Clang calls these for complex * and /. They are GCC's -fcx-fortran-rules: the plain product,
+ * which vectorises, and Smith's quotient, with no second look at a NaN. */
+#ifdef __clang__
+#define STRUCTPIPE_COMPLEX_RULES(real, multiply, divide)                                           \
+	static inline __attribute__((always_inline))                                               \
+	real _Complex multiply(real a, real b, real c, real d)                                     \
+	{                                                                                          \
+		return __builtin_complex(a * c - b * d, a * d + b * c);                            \
+	}                                                                                          \
+	static inline __attribute__((always_inline))                                               \
+	real _Complex divide(real a, real b, real c, real d)                                       \
+	{                                                                                          \
+		if (__builtin_fabs(c) < __builtin_fabs(d)) {                                       \
+			real ratio = c / d;                                                        \
+			return __builtin_complex(a * ratio + b, b * ratio - a) / (c * ratio + d);  \
+		}                                                                                  \
+		real ratio = d / c;                                                                \
+		return __builtin_complex(b * ratio + a, b - a * ratio) / (d * ratio + c);          \
+	}
+
+STRUCTPIPE_COMPLEX_RULES(float, __mulsc3, __divsc3)
+STRUCTPIPE_COMPLEX_RULES(double, __muldc3, __divdc3)
+#endif
+
 /* STRUCTPIPE_LIBMVEC is the minor version of glibc, where GCC may call its vector functions. */
 #ifdef STRUCTPIPE_LIBMVEC
 #define STRUCTPIPE_VECTOR(name)                                                                    \

@@ -20,7 +20,7 @@ concept structpipe_is_wide = requires(Type value)
 };
 
 template <class Type>
-concept structpipe_is_integer = requires(Type value, int *array)
+concept structpipe_is_integer = !__is_class(Type) && requires(Type value, int *array)
 {
 	array[value];
 };

@@ -22,7 +22,7 @@ DEVICES = [
 # The simulator runs the CPU's build of a transform, so these would learn nothing from it.
 NOT_SIMULATED = {
     # What a transform computes.
-    *("test_docs.py", "test_kepler.py", "test_language.py"),
+    *("test_complex.py", "test_docs.py", "test_kepler.py", "test_language.py"),
     *("test_random_code.py", "test_shipped.py"),
     # What a client does.
     *("test_c_client_failures.py", "test_python_failures.py", "test_python_usage.py"),

@@ -14,7 +14,7 @@ static bool starts_type(const struct token *name)
 	if (name->kind != TOKEN_WORD)
 		return false;
 	if (token_in(name, "void char short int long float double signed __signed__ unsigned _Bool "
-			   "__int128 __int128_t __uint128_t struct union enum __typeof__"))
+			   "_Complex __int128 __int128_t __uint128_t struct union enum __typeof__"))
 		return true;
 	for (const struct token *start = name; start->kind != TOKEN_END; start--) {
 		if (!token_is(start, "typedef"))

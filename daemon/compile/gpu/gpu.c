@@ -38,9 +38,9 @@ static void write_kernels(const struct transform *transform, FILE *out)
 /* The caller frees *source, which is set only on success. */
 static int write_source(const struct transform *transform, char **source, struct error *error)
 {
-	static rewrite_fn *const passes[] = {rewrite_drop_unused, rewrite_refuse_ignored,
-					     rewrite_promotions,  rewrite_packing,
-					     rewrite_scopes,      rewrite_bit_fields};
+	static rewrite_fn *const passes[] = {
+		rewrite_drop_unused, rewrite_refuse_ignored, rewrite_promotions, rewrite_packing,
+		rewrite_scopes,      rewrite_bit_fields,     rewrite_complex};
 	struct writer writer;
 	FILE *out = writer_open(&writer);
 	fputs(transform->source, out);

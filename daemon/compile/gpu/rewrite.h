@@ -1,6 +1,6 @@
 /* The passes that make a transform mean on the GPU what it means on the CPU, where C and NVRTC's
  * C++ read the same text differently. They run in this order, each on the text that the one before
- * gave, and what they add is defined in gpu/prelude.cuh and gpu/bit_fields.cuh.
+ * gave, and what they add is defined in gpu/prelude.cuh, bit_fields.cuh and complex.cuh.
  *
  * A pass that cannot keep the meaning returns -TRANSFORM_CPU_ONLY, with the place and the cure. */
 #pragma once
@@ -28,6 +28,9 @@ rewrite_fn rewrite_scopes;
 
 /* Gives a bit-field in an expression the type that the CPU's compiler gives it. */
 rewrite_fn rewrite_bit_fields;
+
+/* Puts classes in place of the complex types, and gives the arms of ?: a common one. */
+rewrite_fn rewrite_complex;
 
 #define rewrite_refuse(token, error, ...)                                                          \
 	token_blame(token, error_set(error, TRANSFORM_CPU_ONLY, __VA_ARGS__), error)

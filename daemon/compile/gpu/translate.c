@@ -25,7 +25,7 @@ static const struct {
 };
 
 /* Words that get the prefix "structpipe": ordinary names in C that C++ has taken, and the built-in
- * functions that gpu/prelude.cuh supplies. */
+ * functions that gpu/prelude.cuh and gpu/complex.cuh supply. */
 static const char reserved_words[] =
 	"alignas alignof and and_eq bitand bitor bool catch char8_t char16_t char32_t class "
 	"co_await co_return co_yield compl concept const_cast consteval constexpr constinit "
@@ -36,7 +36,8 @@ static const char reserved_words[] =
 	"__builtin_bswap16 __builtin_bswap32 __builtin_bswap64 __builtin_clz __builtin_clzll "
 	"__builtin_ctz __builtin_ctzll __builtin_isfinite __builtin_isinf __builtin_isnan "
 	"__builtin_isnormal __builtin_offsetof __builtin_popcount __builtin_popcountll "
-	"__builtin_signbit __builtin_trap __builtin_huge_val __builtin_huge_valf __builtin_nanf";
+	"__builtin_signbit __builtin_trap __builtin_huge_val __builtin_huge_valf __builtin_nanf "
+	"__builtin_complex __builtin_creal __builtin_crealf __builtin_cimag __builtin_cimagf";
 
 struct translator {
 	FILE *out;

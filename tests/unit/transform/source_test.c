@@ -192,3 +192,12 @@ Test(source, refuses_bad_settings_with_their_origin)
 	check_setting_refused(
 		"here: there is no shipped transform \"matrix\"; choose one of affine, clip,");
 }
+
+Test(source, complex_h_is_exact_until_a_function_like_sin_is_named)
+{
+	const char *head = "#include <complex.h>\n"
+			   "void transform(const float complex *in, float complex *out)";
+	cr_assert(fixture_load(head, "{ *out = csqrtf(*in) * cabsf(*in); }")->is_exact);
+	cr_assert_not(fixture_load(head, "{ *out = cexpf(*in); }")->is_exact);
+	cr_assert_not(fixture_load(head, "{ *out = sinf(*in) * I; }")->is_exact);
+}
