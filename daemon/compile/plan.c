@@ -48,19 +48,21 @@ static int check_fit(const struct planner *planner, const struct step *step,
 	if (step->form == STEP_FFT || is_same(given, step->in) || is_array_of(step->in, given) ||
 	    is_array_of(given, step->in))
 		return 0;
-	struct error *error = planner->error;
 	char *source = step->from.step == FROM_INPUT
 			       ? memory_strdup("the input")
 			       : memory_printf("step %s%s", planner->steps[step->from.step].name,
 					       step->from.filtered ? ".filtered" : "");
 	char *theirs = layout_spell(given);
 	char *ours = layout_spell(step->in);
-	layout_check_same(given, step->in, "in", error);
-	error_prefix(
-		error,
-		"%s: step %s takes %s, but %s gives %s. Let it take that, a struct of one array "
-		"of that or, if that is one array, its element. The types differ",
-		step->place, step->name, ours, source, theirs);
+	struct error difference;
+	layout_check_same(given, step->in, "in", &difference);
+	bool both_structs = given->field_count > 0 && step->in->field_count > 0;
+	error_format(planner->error,
+		     "%s: step %s takes %s, but %s gives %s; let it take that, a struct of one "
+		     "array of that or, if that is one array, its element%s%s",
+		     step->place, step->name, ours, source, theirs,
+		     both_structs ? ". Between the two, " : "",
+		     both_structs ? difference.text : "");
 	free(ours);
 	free(theirs);
 	free(source);

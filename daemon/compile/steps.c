@@ -63,8 +63,14 @@ void steps_destroy(struct transform *transform)
 static int parse_count(const struct completion *self, const char *text, struct value_range range,
 		       size_t *count)
 {
-	if (!text_is_identifier(text))
-		return value_parse_count(text, range, count, self->error);
+	if (!text_is_identifier(text)) {
+		if (value_parse_count(text, range, count, self->error) == 0)
+			return 0;
+		return error_set(self->error, EINVAL,
+				 "expected a whole number from %zu to %zu, or the name of one "
+				 "enumerator",
+				 range.min, range.max);
+	}
 	layout_number value = 0;
 	if (!debug_info_find_enumerator(self->info, text, &value))
 		return error_set(
@@ -148,7 +154,7 @@ static int read_shape(const struct completion *self, struct step *step,
 	free(text);
 	if (rc == 0 && shape->rows * shape->columns > STEP_MAX_EACH)
 		rc = error_set(self->error, EINVAL, "the limit is %zu values", STEP_MAX_EACH);
-	return rc == 0 ? 0 : blame(self, step, "fft", &set->fft);
+	return rc == 0 ? 0 : blame(self, step, "fft, which is N or R, C", &set->fft);
 }
 
 /* What a record is, or is one array of. */

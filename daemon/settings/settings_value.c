@@ -112,7 +112,8 @@ int value_parse_choice(const char *text, const char *const *choices, struct valu
 		snprintf(all + strlen(all), sizeof(all) - strlen(all), "%s%s", separator,
 			 choices[i]);
 	}
-	if (text_distance(text, choices[nearest]) > 2)
+	/* That is one letter from cpu, and means the opposite. */
+	if (text_distance(text, choices[nearest]) > 2 || strcasecmp(text, "gpu") == 0)
 		return error_set(error, EINVAL, "expected %s", all);
 	return error_set(error, EINVAL, "expected %s; did you mean %s?", all, choices[nearest]);
 }
