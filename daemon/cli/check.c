@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/sample.h"
-#include "compile/bounds.h"
 #include "compile/tools.h"
+#include "engine/cpu/rehearsal.h"
 #include "engine/gpu.h"
 #include "engine/runner.h"
 #include "io/io.h"
@@ -68,39 +68,62 @@ static int try_gpu_build(const struct settings *settings, const struct transform
 	return 0;
 }
 
-/* A random record may hold an index that no real one would. It is proof only if all of them reach
- * the same place, and records of extreme values do too. */
-static bool reaches_regardless(const struct transform *transform,
-			       const struct bounds_verdict *random)
+static void explain_reach(const struct transform *transform, const struct step *step,
+			  const struct bounds_verdict *verdict, struct error *error)
 {
-	static const int fills[] = {0x00, 0x7f, 0xff};
-	bool alike = random->alike == random->tried;
-	void *record = memory_alloc(1, transform->in_size);
-	for (size_t i = 0; alike && i < ARRAY_LENGTH(fills); i++) {
-		struct bounds_verdict verdict;
-		struct error error;
-		memset(record, fills[i], transform->in_size);
-		alike = bounds_try(transform, record, 1, &verdict, &error) == 0 &&
-			verdict.place == random->place;
+	static const char *const places[] = {
+		[REACH_BEFORE_IN] = "before the start of *in",
+		[REACH_PAST_IN] = "past the end of *in",
+		[REACH_BEFORE_OUT] = "before the start of *out",
+		[REACH_PAST_OUT] = "past the end of *out",
+		[REACH_BEFORE_PARAMS] = "before the start of its Params",
+		[REACH_PAST_PARAMS] = "past the end of its Params",
+	};
+	const char *place = places[verdict->reach];
+	size_t number = verdict->position + 1;
+	if (!transform->has_steps)
+		error_format(error,
+			     "%s: on record %zu the transform reaches %s, where a batch has other "
+			     "data; check its indices",
+			     transform->name, number, place);
+	else if (verdict->reach == REACH_BEFORE_IN)
+		error_format(error,
+			     "%s: on its record %zu step %s reaches before in[%zd], where a batch "
+			     "has other data; check its indices, or raise step.%s.history",
+			     step->place, number, step->name, -(ssize_t)step->history, step->name);
+	else
+		error_format(error,
+			     "%s: on its record %zu step %s reaches %s, where a batch has other "
+			     "data; check its indices",
+			     step->place, number, step->name, place);
+}
+
+static void print_untried(const struct transform *transform, const struct rehearsal *rehearsal)
+{
+	for (size_t i = 0; transform->has_steps && i < transform->step_count; i++) {
+		if (transform->steps[i].form != STEP_FFT && rehearsal->verdicts[i].tried == 0)
+			printf("not tried  step %s: no record of the sample gets through a call of "
+			       "it\n",
+			       transform->steps[i].name);
 	}
-	free(record);
-	return alike;
 }
 
 /* *inside says whether the records are safe to run as a batch. */
 static int try_bounds(const struct cli *cli, const struct transform *transform,
 		      const struct sample *sample, bool *inside, struct error *error)
 {
-	struct bounds_verdict verdict;
-	int rc = bounds_try(transform, sample->records, sample->count, &verdict, error);
-	*inside = verdict.place == NULL;
+	struct rehearsal rehearsal;
+	int rc = rehearsal_run(transform, sample->records, sample->count, &rehearsal, error);
+	*inside = rehearsal.culprit == NULL;
+	if (rc == 0 && *inside)
+		print_untried(transform, &rehearsal);
 	if (rc != 0 || *inside)
 		return rc;
-	error_format(error,
-		     "%s: on record %zu the transform reaches %s, where a batch has other data; "
-		     "check its indices",
-		     transform->name, verdict.first + 1, verdict.place);
-	if (cli_option(cli, "input") != NULL || reaches_regardless(transform, &verdict))
+	const struct bounds_verdict *verdict =
+		&rehearsal.verdicts[rehearsal.culprit - transform->steps];
+	explain_reach(transform, rehearsal.culprit, verdict, error);
+	/* A random record may hold an index that no real one would. */
+	if (cli_option(cli, "input") != NULL || verdict->regardless)
 		return -EINVAL;
 	log_warning("%s. The records were random; try real ones with --input", error->text);
 	return 0;
@@ -120,22 +143,35 @@ static int run_sample(struct runner *runner, const struct sample *sample, struct
 	return runner_check(runner, runner_wait(runner), error);
 }
 
-static void print_difference(const struct transform *transform, const struct job *cpu,
+/* " from crop", or nothing for a lone function. */
+static struct short_text spell_tap(const struct transform *transform, size_t tap)
+{
+	struct short_text text = {""};
+	if (transform->has_steps)
+		snprintf(text.text, sizeof(text.text), " from %.100s",
+			 transform_stream_name(transform, transform->plan.taps[tap]).text);
+	return text;
+}
+
+static void print_difference(const struct transform *transform, size_t tap, const struct job *cpu,
 			     const struct job *gpu)
 {
-	if (cpu->results[0].count != gpu->results[0].count) {
-		printf("GPU vs CPU the filter keeps %zu of %zu records on the GPU and %zu on the "
-		       "CPU\n",
-		       gpu->results[0].count, cpu->count, cpu->results[0].count);
+	struct short_text from = spell_tap(transform, tap);
+	size_t count = cpu->results[tap].count;
+	if (count != gpu->results[tap].count) {
+		printf("GPU vs CPU %zu records give %zu results%s on the GPU and %zu on the CPU\n",
+		       cpu->count, gpu->results[tap].count, from.text, count);
 		return;
 	}
-	struct difference difference = layout_compare(transform->out_layout, cpu->results[0].data,
-						      gpu->results[0].data, cpu->results[0].count);
+	struct difference difference =
+		layout_compare(transform_tap(transform, tap)->layout, cpu->results[tap].data,
+			       gpu->results[tap].data, count);
 	if (difference.records == 0)
-		printf("GPU vs CPU the same bits in all %zu results\n", cpu->results[0].count);
+		printf("GPU vs CPU the same bits in all %zu results%s\n", count, from.text);
 	else
-		printf("GPU vs CPU %zu of %zu results differ, by at most %.3g (a relative %.3g)\n",
-		       difference.records, cpu->results[0].count, difference.absolute,
+		printf("GPU vs CPU %zu of %zu results%s differ, by at most %.3g (a relative "
+		       "%.3g)\n",
+		       difference.records, count, from.text, difference.absolute,
 		       difference.relative);
 }
 
@@ -162,11 +198,15 @@ static int try_sample(const struct cli *cli, struct runner *chosen, const struct
 		on_gpu = false;
 		rc = 0;
 	} else if (rc == 0) {
-		printf("sample     %zu records from %s give %zu results\n", cpu.count,
-		       input != NULL ? input : "a random generator", cpu.results[0].count);
+		for (size_t tap = 0; tap < transform->plan.tap_count; tap++)
+			printf("sample     %zu records from %s give %zu results%s\n", cpu.count,
+			       input != NULL ? input : "a random generator", cpu.results[tap].count,
+			       spell_tap(transform, tap).text);
 	}
-	if (rc == 0 && on_gpu && (rc = run_sample(chosen, sample, &gpu, error)) == 0)
-		print_difference(transform, &cpu, &gpu);
+	if (rc == 0 && on_gpu)
+		rc = run_sample(chosen, sample, &gpu, error);
+	for (size_t tap = 0; rc == 0 && on_gpu && tap < transform->plan.tap_count; tap++)
+		print_difference(transform, tap, &cpu, &gpu);
 	runner_destroy(reference);
 	for (size_t tap = 0; tap < PLAN_MAX_TAPS; tap++) {
 		free(cpu.results[tap].data);
@@ -235,8 +275,9 @@ const struct cli_command command_check = {
 	.name = "check",
 	.summary = "Check the settings and the transform, and say what this machine has",
 	.details = "It binds nothing, so it can run beside a live daemon. It compiles for the GPU\n"
-		   "wherever NVRTC is, and looks for reads and writes outside the records. With a\n"
-		   "GPU it runs a sample on both back ends and says how far they differ.",
+		   "wherever NVRTC is, and looks in every step for reads and writes outside the\n"
+		   "records. With a GPU it runs a sample on both back ends and says how far they\n"
+		   "differ.",
 	.examples = "structpipe check -c structpipe.conf\n"
 		    "structpipe check --set transform.name=kepler --input orbits.npy",
 	.options = {SAMPLE_OPTIONS},

@@ -157,6 +157,16 @@ static int run_flow(struct run *run, struct engine *engine, struct flow_state *s
 	return run->rc;
 }
 
+static struct short_text spell_incomplete(const struct flow_state *state)
+{
+	struct short_text text = {""};
+	uint64_t records = state->outputs[0].counters.dropped[DROP_INCOMPLETE_GROUP];
+	if (records > 0)
+		snprintf(text.text, sizeof(text.text),
+			 ", %" PRIu64 " dropped as an incomplete group", records);
+	return text;
+}
+
 static int transform_files(struct run *run)
 {
 	struct flow_state state = {0};
@@ -172,8 +182,9 @@ static int transform_files(struct run *run)
 	log_debug("the CPU transformed %" PRIu64 " records", engine_stats(run->cpu)->records);
 	if (rc == 0)
 		log_info("%" PRIu64 " records in, %" PRIu64
-			 " out, in %.2f s (%s records/s) on %s (%s)%s",
-			 state.counters.records, state.outputs[0].counters.records, seconds,
+			 " out%s, in %.2f s (%s records/s) on %s (%s)%s",
+			 state.counters.records, state.outputs[0].counters.records,
+			 spell_incomplete(&state).text, seconds,
 			 text_count((double)state.counters.records / seconds).text, stats->backend,
 			 stats->description,
 			 file_options_skipped(reader_empty_rows(run->reader)).text);

@@ -59,6 +59,17 @@ static void print_flow(json_t *status)
 		       json_get_number(totals, "records_stranded"));
 }
 
+static void print_steps(json_t *steps)
+{
+	const char *name = NULL;
+	json_t *step = NULL;
+	json_object_foreach(steps, name, step) printf(
+		"step        %s: %.0f records in, %.0f out, %.0f filtered, %.0f held; %.3f s\n",
+		text_escape(name, strlen(name)).text, json_get_number(step, "records_in"),
+		json_get_number(step, "records_out"), json_get_number(step, "records_filtered"),
+		json_get_number(step, "held_records"), json_get_number(step, "seconds"));
+}
+
 static void print_named_outputs(json_t *outputs)
 {
 	const char *name = NULL;
@@ -125,6 +136,7 @@ static void print_status(json_t *status)
 		printf("log         %.0f entries could not be written\n",
 		       json_get_number(status, "log_entries_lost"));
 	print_flow(status);
+	print_steps(json_object_get(status, "steps"));
 	print_named_outputs(json_object_get(status, "outputs"));
 	print_load(status);
 }

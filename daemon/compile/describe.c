@@ -1,5 +1,6 @@
 /* transform_describe: the layouts as tables. */
 #include "compile/describe.h"
+#include "compile/drawing.h"
 #include "layout/dtype.h"
 #include "layout/record.h"
 
@@ -127,11 +128,29 @@ static void print_layout(const char *role, const struct layout *layout, const vo
 	json_decref(dtype);
 }
 
-void transform_describe(const struct transform *transform, FILE *out)
+static void print_outputs(const struct transform *transform, const struct settings *settings,
+			  FILE *out)
+{
+	for (size_t i = 0; i < settings->output_count; i++) {
+		const struct output_settings *output = &settings->outputs[i];
+		size_t stream = transform_stream_of(transform, output);
+		print_layout(output->section, transform->plan.streams[stream].layout, NULL, out);
+	}
+}
+
+void transform_describe(const struct transform *transform, const struct settings *settings,
+			FILE *out)
 {
 	fprintf(out, "transform: %s\nform: %s\n", transform->name,
 		transform_form_name(transform->form));
+	if (transform->has_steps) {
+		fputc('\n', out);
+		drawing_print(transform, settings, out);
+	}
 	print_layout("input", transform->in_layout, NULL, out);
-	print_layout("output", transform->out_layout, NULL, out);
+	if (transform->has_steps)
+		print_outputs(transform, settings, out);
+	else
+		print_layout("output", transform->out_layout, NULL, out);
 	print_layout("params", transform->params_layout, transform->params, out);
 }

@@ -92,11 +92,66 @@ static json_t *describe_record(const struct layout *layout)
 	return record;
 }
 
-json_t *transform_describe_json(const struct transform *transform)
+static json_t *describe_step(const struct transform *transform, const struct group *group,
+			     size_t index, const struct engine_settings *engine)
 {
-	return json_pack("{s:o, s:s, s:o, s:o, s:o}", "name", json_text(transform->name), "form",
-			 transform_form_name(transform->form), "input",
-			 describe_record(transform->in_layout), "output",
-			 describe_record(transform->out_layout), "params",
-			 describe_record(transform->params_layout));
+	static const char *const backends[] = {
+		[BACKEND_AUTO] = "auto", [BACKEND_CUDA] = "cuda", [BACKEND_CPU] = "cpu"};
+	const struct step *step = group->steps[index];
+	struct short_text source = transform_stream_name(transform, group->source);
+	json_t *object =
+		json_pack("{s:s, s:s, s:s, s:s, s:s, s:o, s:o}", "name", step->name, "form",
+			  step_form_name(step->form), "from",
+			  index > 0 ? group->steps[index - 1]->name : source.text, "group",
+			  group->name, "backend", backends[step_backend(step, engine)], "input",
+			  describe_record(step->in), "output", describe_record(step->out));
+	if (step->form == STEP_FFT)
+		json_object_update_new(object, json_pack("{s:[o, o], s:b}", "fft",
+							 json_size(step->fft.rows),
+							 json_size(step->fft.columns), "inverse",
+							 step->fft.inverse));
+	else
+		json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:o}", "function",
+							 json_text(step->function), "each",
+							 json_size(step->each), "history",
+							 json_size(step->history), "stride",
+							 json_size(step->stride)));
+	return object;
+}
+
+static json_t *describe_pipeline(const struct transform *transform, const struct settings *settings)
+{
+	const struct plan *plan = &transform->plan;
+	json_t *steps = json_array();
+	for (const struct group *group = plan->groups; group < plan->groups + plan->group_count;
+	     group++) {
+		for (size_t i = 0; i < group->step_count; i++)
+			json_array_append_new(
+				steps, describe_step(transform, group, i, &settings->engine));
+	}
+	json_t *outputs = json_object();
+	for (size_t i = 0; i < settings->output_count; i++) {
+		const struct output_settings *output = &settings->outputs[i];
+		size_t stream = transform_stream_of(transform, output);
+		json_object_set_new(
+			outputs, output->name != NULL ? output->name : SETTINGS_DEFAULT_OUTPUT,
+			json_pack("{s:s, s:o}", "from",
+				  transform_stream_name(transform, stream).text, "layout",
+				  describe_record(plan->streams[stream].layout)));
+	}
+	return json_pack("{s:o, s:o, s:o}", "most_results",
+			 json_size(transform_most_results(transform, 0, 1)), "steps", steps,
+			 "outputs", outputs);
+}
+
+json_t *transform_describe_json(const struct transform *transform, const struct settings *settings)
+{
+	json_t *all = json_pack("{s:o, s:s, s:o, s:o, s:o}", "name", json_text(transform->name),
+				"form", transform_form_name(transform->form), "input",
+				describe_record(transform->in_layout), "output",
+				describe_record(transform->out_layout), "params",
+				describe_record(transform->params_layout));
+	if (transform->has_steps)
+		json_object_update_new(all, describe_pipeline(transform, settings));
+	return all;
 }

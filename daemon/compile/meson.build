@@ -7,7 +7,6 @@ transform = declare_dependency(
     'transform',
     files(
       'approximations.c',
-      'bounds.c',
       'cache.c',
       'command.c',
       'compiler.c',
@@ -15,6 +14,7 @@ transform = declare_dependency(
       'debug_info.c',
       'describe.c',
       'describe_json.c',
+      'drawing.c',
       'full_width.c',
       'glue.c',
       'gpu/assertions.c',

@@ -40,3 +40,10 @@ struct step {
 
 /* "record", "filter", "element" or "fft". */
 const char *step_form_name(enum step_form form);
+
+/* Where it runs, as far as the settings go. */
+static inline enum backend_choice step_backend(const struct step *step,
+					       const struct engine_settings *engine)
+{
+	return step->on_cpu ? BACKEND_CPU : engine->backend;
+}

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -25,6 +26,20 @@ const char *transform_form_name(enum transform_form form)
 		[TRANSFORM_STEPS] = "steps",
 	};
 	return names[form];
+}
+
+struct short_text transform_stream_name(const struct transform *transform, size_t stream)
+{
+	struct short_text name = {"input"};
+	if (stream == PLAN_INPUT)
+		return name;
+	const struct plan *plan = &transform->plan;
+	const struct group *group = &plan->groups[plan->streams[stream].producer];
+	bool filtered = stream == group->turned_down;
+	snprintf(name.text, sizeof(name.text), "%s%s",
+		 group->steps[filtered ? 0 : group->step_count - 1]->name,
+		 filtered ? ".filtered" : "");
+	return name;
 }
 
 /* Compilers report these two accidents of saving and pasting as a heap of other errors. */

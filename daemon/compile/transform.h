@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "compile/plan.h"
 
 /* What a client may expect of the results of the first tap. */
@@ -69,6 +70,16 @@ static inline const struct stream *transform_tap(const struct transform *transfo
 {
 	return &transform->plan.streams[transform->plan.taps[tap]];
 }
+
+static inline size_t transform_stream_of(const struct transform *transform,
+					 const struct output_settings *output)
+{
+	return output->from == SOURCE_INPUT ? PLAN_INPUT
+					    : transform->plan.taps[output->from - SOURCE_RESULTS];
+}
+
+/* As a "from" spells it: "input", "crop" or "crop.filtered". */
+struct short_text transform_stream_name(const struct transform *transform, size_t stream);
 
 /* The most results that a tap gets from a message of so many records. */
 static inline size_t transform_most_results(const struct transform *transform, size_t tap,

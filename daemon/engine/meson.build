@@ -8,6 +8,7 @@ fft = declare_dependency(link_with: static_library('fft', 'cpu/fft.cc',
 
 engine_sources = files('cpu/chain.c', 'cpu/cpu.c', 'cpu/cpu_pass.c', 'engine.c', 'job.c',
   'order.c', 'params_slot.c', 'pass.c', 'pool.c', 'runner.c', 'verifier.c', 'version.c')
+engine_sources += files('cpu/bounds.c', 'cpu/rehearsal.c')
 engine_deps = [base, fft, proto, transform]
 cuda_host_sources = files('cuda/cuda.c', 'cuda/cuda_batch.c', 'cuda/cuda_buffer.c',
   'cuda/cuda_gpu.c', 'cuda/cuda_pass.c', 'cuda/cuda_transfer.c')

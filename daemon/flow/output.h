@@ -85,7 +85,5 @@ struct output_label output_label(const struct output_settings *settings);
 static inline const struct layout *output_layout(const struct output_settings *settings,
 						 const struct transform *transform)
 {
-	if (settings->from == SOURCE_INPUT)
-		return transform->in_layout;
-	return transform_tap(transform, settings->from - SOURCE_RESULTS)->layout;
+	return transform->plan.streams[transform_stream_of(transform, settings)].layout;
 }

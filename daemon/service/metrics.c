@@ -94,6 +94,33 @@ static void write_outputs(FILE *out, const struct flow_state *flow)
 	}
 }
 
+static void write_steps(FILE *out, const struct snapshot *snapshot)
+{
+	static const char *const metrics[][2] = {
+		{"step_records_in_total", "Whole records that reached each step or fused group."},
+		{"step_records_out_total", "Its results."},
+		{"step_records_filtered_total", "Its calls whose results were filtered out."},
+		{"step_held_records", "Records that it holds towards an incomplete one."},
+	};
+	const struct step_snapshot *end = snapshot->steps + snapshot->step_count;
+	for (size_t k = 0; k < ARRAY_LENGTH(metrics); k++) {
+		header(out, metrics[k][0], metrics[k][1]);
+		for (const struct step_snapshot *step = snapshot->steps; step < end; step++) {
+			const uint64_t values[ARRAY_LENGTH(metrics)] = {
+				step->totals.records_in,
+				step->totals.records_out,
+				step->totals.records_filtered,
+				step->held_records,
+			};
+			labelled(out, metrics[k][0], "step", step->name, values[k]);
+		}
+	}
+	header(out, "step_seconds_total", "Time in it, summed over threads and streams.");
+	for (const struct step_snapshot *step = snapshot->steps; step < end; step++)
+		fprintf(out, "structpipe_step_seconds_total{step=\"%s\"} %.6f\n", step->name,
+			clock_seconds(step->totals.ns));
+}
+
 static void write_times(FILE *out, const struct snapshot *snapshot)
 {
 	const struct output_counters *counters = &snapshot->flow.outputs[0].counters;
@@ -173,6 +200,7 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 	fputs("\"} 1\n", out);
 	write_accounting(out, &snapshot->flow);
 	write_outputs(out, &snapshot->flow);
+	write_steps(out, snapshot);
 	write_times(out, snapshot);
 	write_state(out, snapshot);
 }

@@ -8,6 +8,13 @@
 #include "flow/flow.h"
 #include "flow/regions.h"
 
+/* A step, or several that were fused. */
+struct step_snapshot {
+	const char *name;
+	struct group_stats totals;
+	size_t held_records; /* Of its source, towards an incomplete one of its own. */
+};
+
 /* The texts are valid until the loop next runs. */
 struct snapshot {
 	uint64_t taken_at, started_at;
@@ -15,6 +22,8 @@ struct snapshot {
 	struct region_totals shared_memory;
 	struct engine_stats engine;
 	const char *transform;
+	struct step_snapshot steps[PLAN_MAX_GROUPS];
+	size_t step_count; /* 0 for a lone function. */
 	size_t in_size, out_size;
 	uint64_t reloads, failed_reloads;
 	bool draining;

@@ -192,6 +192,21 @@ static json_t *outputs(const struct flow_state *flow)
 	return all;
 }
 
+static json_t *steps(const struct snapshot *now)
+{
+	json_t *all = json_object();
+	for (const struct step_snapshot *step = now->steps; step < now->steps + now->step_count;
+	     step++)
+		json_object_set_new(all, step->name,
+				    json_pack("{so so so so sf}", "records_in",
+					      count(step->totals.records_in), "records_out",
+					      count(step->totals.records_out), "records_filtered",
+					      count(step->totals.records_filtered), "held_records",
+					      count(step->held_records), "seconds",
+					      clock_seconds(step->totals.ns)));
+	return all;
+}
+
 static json_t *verified(const struct verifier_stats *stats)
 {
 	return json_pack("{so so so}", "records", count(stats->records), "mismatches",
@@ -217,6 +232,7 @@ json_t *status_create(const struct snapshot *now, const struct snapshot *earlier
 	json_object_set_new(status, "totals", totals(&now->flow));
 	json_object_set_new(status, "queues", queues(now));
 	json_object_set_new(status, "outputs", outputs(&now->flow));
+	json_object_set_new(status, "steps", steps(now));
 	add_rates(status, now, earlier);
 	add_loads(status, now, earlier);
 	return status;

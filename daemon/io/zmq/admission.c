@@ -66,7 +66,8 @@ static json_t *frame_number(int frame)
 static char *describe(const struct admission *admission, const struct transform *transform)
 {
 	const struct input_settings *settings = admission->settings;
-	json_t *reply = transform_describe_json(transform);
+	json_t *reply =
+		transform_describe_json(transform, flow_config(admission->config.flow)->settings);
 	json_object_update_new(
 		reply, json_pack("{ss sI sI so so so}", "instance", admission->config.instance,
 				 "max_message", (json_int_t)settings->max_message, "client_buffer",

@@ -31,7 +31,7 @@ static struct transform *load(void)
 Test(describe, for_people)
 {
 	struct writer writer;
-	transform_describe(load(), writer_open(&writer));
+	transform_describe(load(), &(struct settings){0}, writer_open(&writer));
 	char *text = writer_close(&writer);
 	assert_contains(text, "form: filter\n");
 	assert_contains(text, "input: struct sample, 368 bytes, 17 of them padding\n");
@@ -56,7 +56,7 @@ static void assert_json(const json_t *actual, const char *text)
 
 Test(describe, as_json)
 {
-	json_t *json = transform_describe_json(load());
+	json_t *json = transform_describe_json(load(), &(struct settings){0});
 	json_t *input = json_object_get(json, "input");
 	assert_json(json_object_get(json, "form"), "'filter'");
 	assert_json(json_object_get(json, "params"), "null");
