@@ -221,19 +221,23 @@ struct structpipe_client_options {
 	int resend_ms;       /* The silence after which a daemon's work goes to others: 2,000. */
 	int max_attempts;    /* How often one request may be sent: 10. */
 	struct structpipe_curve curve;
+	/* Refuse a daemon that may give more results for a record than this: 1. SIZE_MAX suits a
+	 * program that sizes out by the layouts' most_results. */
+	size_t most_results;
 };
 
 struct structpipe_layouts {
 	size_t in_size, out_size;
 	uint64_t in_fingerprint, out_fingerprint;
-	bool filter;
-	const char *json; /* The first daemon's whole reply. */
+	bool filter;         /* There may be fewer results than the most. */
+	const char *json;    /* The first daemon's whole reply. */
+	size_t most_results; /* For one record. Only steps give more than 1. */
 };
 
 struct structpipe_result {
 	void *context;
 	void *records; /* The out that was submitted. */
-	size_t count;  /* Fewer than were submitted if a filter dropped some. */
+	size_t count;  /* Of results. */
 };
 
 struct structpipe_endpoint_status {
@@ -277,9 +281,10 @@ STRUCTPIPE_API int structpipe_client_set_param(struct structpipe_client *client,
 
 STRUCTPIPE_API void structpipe_client_clear_params(struct structpipe_client *client);
 
-/* Transforms count records. out has room for as many and does not overlap in; *kept, unless NULL,
- * is how many it got. -EBADMSG if a daemon rejected some, -ETIMEDOUT if none answers, -ECONNRESET
- * after max_attempts, -EBUSY while submitted work is pending. Signals do not interrupt it. */
+/* Transforms count records. out has room for count times the layouts' most_results and does not
+ * overlap in; *kept, unless NULL, is how many it got. -EBADMSG if a daemon rejected some,
+ * -ETIMEDOUT if none answers, -ECONNRESET after max_attempts, -EBUSY while submitted work is
+ * pending. Signals do not interrupt it. */
 STRUCTPIPE_API int structpipe_client_transform(struct structpipe_client *client, const void *in,
 					       size_t count, void *out, size_t *kept,
 					       struct structpipe_error *error);

@@ -33,10 +33,12 @@ struct reference_frame {
 	struct header header;
 	struct wire_reference body;
 };
-static_assert(sizeof(struct reference_frame) == WIRE_REFERENCE_SIZE, "wire size changed");
+static_assert(sizeof(struct reference_frame) == WIRE_LONG_REFERENCE_SIZE, "wire size changed");
 static_assert(offsetof(struct reference_frame, body.in.offset) == 24, "wire layout changed");
 static_assert(offsetof(struct reference_frame, body.out) == 32, "wire layout changed");
 static_assert(offsetof(struct reference_frame, body.records) == 56, "wire layout changed");
+static_assert(offsetof(struct reference_frame, body.room) == WIRE_REFERENCE_SIZE,
+	      "wire layout changed");
 
 struct patch_header {
 	uint32_t offset, size;
@@ -77,14 +79,20 @@ void wire_encode_fingerprint(uint64_t fingerprint, uint8_t frame[WIRE_FINGERPRIN
 	memcpy(frame, &out, sizeof(out));
 }
 
-void wire_encode_reference(const struct wire_reference *reference,
-			   uint8_t frame[WIRE_REFERENCE_SIZE])
+static size_t reference_size(const struct wire_reference *reference)
+{
+	return reference->room != 0 ? WIRE_LONG_REFERENCE_SIZE : WIRE_REFERENCE_SIZE;
+}
+
+size_t wire_encode_reference(const struct wire_reference *reference, uint8_t *frame)
 {
 	struct reference_frame out = {make_header(WIRE_REFERENCE, 0), *reference};
 	out.body.in.offset = htole64(reference->in.offset);
 	out.body.out.offset = htole64(reference->out.offset);
 	out.body.records = htole64(reference->records);
-	memcpy(frame, &out, sizeof(out));
+	out.body.room = htole64(reference->room);
+	memcpy(frame, &out, reference_size(reference));
+	return reference_size(reference);
 }
 
 size_t wire_encode_patch(const struct wire_patch *patch, uint8_t *bytes)
@@ -150,14 +158,15 @@ static enum wire_status decode_fingerprint(const void *bytes, size_t size, struc
 
 static enum wire_status decode_reference(const void *bytes, size_t size, struct wire_frame *frame)
 {
-	struct reference_frame in;
-	if (size != sizeof(in))
+	struct reference_frame in = {0};
+	memcpy(&in, bytes, size < sizeof(in) ? size : sizeof(in));
+	if (size != reference_size(&in.body))
 		return WIRE_WRONG_SIZE;
-	memcpy(&in, bytes, sizeof(in));
 	frame->reference = in.body;
 	frame->reference.in.offset = le64toh(in.body.in.offset);
 	frame->reference.out.offset = le64toh(in.body.out.offset);
 	frame->reference.records = le64toh(in.body.records);
+	frame->reference.room = le64toh(in.body.room);
 	return WIRE_OK;
 }
 

@@ -11,6 +11,7 @@
 #define WIRE_SEQUENCE_SIZE 32
 #define WIRE_FINGERPRINT_SIZE 16
 #define WIRE_REFERENCE_SIZE 64
+#define WIRE_LONG_REFERENCE_SIZE 72 /* With a room. */
 #define WIRE_PATCH_HEADER_SIZE 8
 #define WIRE_TOKEN_SIZE 16
 
@@ -43,6 +44,7 @@ struct wire_range {
 struct wire_reference {
 	struct wire_range in, out;
 	uint64_t records;
+	uint64_t room; /* For results. 0 means one for each record, and is left out of the frame. */
 };
 
 /* Points into the frame that it was decoded from. */
@@ -96,8 +98,9 @@ bool wire_has_token(const struct wire_range *range);
 
 void wire_encode_sequence(const struct wire_sequence *sequence, uint8_t frame[WIRE_SEQUENCE_SIZE]);
 void wire_encode_fingerprint(uint64_t fingerprint, uint8_t frame[WIRE_FINGERPRINT_SIZE]);
-void wire_encode_reference(const struct wire_reference *reference,
-			   uint8_t frame[WIRE_REFERENCE_SIZE]);
+
+/* Returns the frame's size, which is the longer one only with a room. */
+size_t wire_encode_reference(const struct wire_reference *reference, uint8_t *frame);
 
 /* The whole of a layout request, or the start of a parameters or tag frame. */
 void wire_encode_header(enum wire_kind kind, uint8_t frame[WIRE_HEADER_SIZE]);

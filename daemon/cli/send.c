@@ -76,6 +76,7 @@ static int open_client(struct sender *sender, struct error *error)
 	int rc = open_output(sender, error);
 	if (rc != 0)
 		return rc;
+	size_t most_results = transform_most_results(transform, 0, 1);
 	const struct structpipe_client_options options = {
 		.connect = sender->peer.connect,
 		.in_size = transform->in_size,
@@ -85,9 +86,11 @@ static int open_client(struct sender *sender, struct error *error)
 		.request_size = sender->message_records * transform->in_size,
 		.timeout_ms = sender->timeout_ms,
 		.curve = sender->peer.curve,
+		.most_results = most_results,
 	};
-	sender->chunk_records = MAX(1, CALL_BYTES / MAX(transform->in_size, transform->out_size));
-	sender->results = memory_alloc(sender->chunk_records, transform->out_size);
+	size_t slot = most_results * transform->out_size;
+	sender->chunk_records = MAX(1, CALL_BYTES / MAX(transform->in_size, slot));
+	sender->results = memory_alloc(sender->chunk_records, slot);
 	struct structpipe_error cause;
 	return peer_check(structpipe_client_create(&sender->client, &options, &cause), &cause,
 			  error);

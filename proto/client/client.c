@@ -284,11 +284,11 @@ void structpipe_client_clear_params(struct structpipe_client *client)
 static int check_arrays(const struct structpipe_layouts *layouts, const void *in, size_t count,
 			const void *out, struct structpipe_error *error)
 {
-	if (count > PTRDIFF_MAX / MAX(layouts->in_size, layouts->out_size))
+	if (count > PTRDIFF_MAX / MAX(layouts->in_size, terms_slot_size(layouts)))
 		return support_fail(error, EOVERFLOW, "%zu records are too many", count);
 	if (count > 0 && (in == NULL || out == NULL))
 		return support_fail(error, EINVAL, "in or out is NULL");
-	if ((uintptr_t)in < (uintptr_t)out + count * layouts->out_size &&
+	if ((uintptr_t)in < (uintptr_t)out + count * terms_slot_size(layouts) &&
 	    (uintptr_t)out < (uintptr_t)in + count * layouts->in_size)
 		return support_fail(error, EINVAL, "in and out overlap");
 	return 0;

@@ -35,7 +35,7 @@ int envelope_send(struct port *port, const struct terms *terms,
 	/* libzmq may reconnect to another daemon before we hear that the first has gone. */
 	uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
 	wire_encode_fingerprint(terms->layouts.in_fingerprint, fingerprint);
-	uint8_t reference[WIRE_REFERENCE_SIZE];
+	uint8_t reference[WIRE_LONG_REFERENCE_SIZE];
 
 	struct structpipe_frame frames[MAX_FRAMES];
 	int count = 0;
@@ -47,8 +47,8 @@ int envelope_send(struct port *port, const struct terms *terms,
 	if (request->params.size > 0)
 		frames[count++] = request->params;
 	if (request->reference != NULL) {
-		wire_encode_reference(request->reference, reference);
-		frames[count++] = (struct structpipe_frame){reference, sizeof(reference)};
+		size_t size = wire_encode_reference(request->reference, reference);
+		frames[count++] = (struct structpipe_frame){reference, size};
 	}
 	if (!payload_last)
 		return send_frames(port, terms->payload_frame, frames, count);

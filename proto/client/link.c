@@ -112,6 +112,7 @@ static int accept_terms(struct link *link, const struct envelope_reply *reply)
 	if (common->first.root != NULL)
 		return terms_check_same(&link->terms, &common->first, problem);
 	common->work.out_size = link->terms.layouts.out_size;
+	common->work.most_results = link->terms.layouts.most_results;
 	return terms_parse(&common->first, reply->payload, problem);
 }
 
@@ -140,10 +141,10 @@ static struct place place_of(const struct link *link, const struct piece *piece)
 	const struct region_list *regions = &link->common->regions;
 	struct place place = {
 		.in = piece->job->in + piece->first * layouts->in_size,
-		.out = piece->job->out + piece->first * layouts->out_size,
+		.out = piece->job->out + piece->first * terms_slot_size(layouts),
 	};
 	place.in_region = region_find(regions, place.in, piece->count * layouts->in_size);
-	place.out_region = region_find(regions, place.out, piece->count * layouts->out_size);
+	place.out_region = region_find(regions, place.out, piece->count * terms_slot_size(layouts));
 	return place;
 }
 
@@ -168,8 +169,8 @@ static void take_results(struct link *link, struct piece *piece, const struct en
 		reject(link, piece, -EPROTO, cause, strlen(cause));
 		return;
 	}
-	if (size % layouts->out_size != 0 || kept > piece->count ||
-	    (kept < piece->count && !layouts->filter)) {
+	size_t most = piece->count * layouts->most_results;
+	if (size % layouts->out_size != 0 || kept > most || (kept < most && !layouts->filter)) {
 		static const char cause[] = "the reply has the wrong number of results";
 		reject(link, piece, -EPROTO, cause, strlen(cause));
 		return;
@@ -273,16 +274,16 @@ void link_update(struct link *link)
 
 /* The daemon drops the replies of a client for whom it holds client_buffer bytes. Half of that is
  * for results, whose buffers may be twice their size, and half for each reply's overhead. */
-static size_t results_in_flight(const struct link *link)
+static size_t records_in_flight(const struct link *link)
 {
 	const struct structpipe_layouts *layouts = &link->terms.layouts;
-	return MAX(link->terms.client_buffer / 4 / (layouts->out_size + layouts->filter), 1);
+	return MAX(link->terms.client_buffer / 4 / (terms_slot_size(layouts) + layouts->filter), 1);
 }
 
 static size_t window_of(const struct link *link)
 {
 	size_t replies = MAX(link->terms.client_buffer / 2 / REPLY_OVERHEAD, 1);
-	return MIN((size_t)link->common->options.window, MIN(replies, results_in_flight(link)));
+	return MIN((size_t)link->common->options.window, MIN(replies, records_in_flight(link)));
 }
 
 size_t link_room(const struct link *link)
@@ -299,10 +300,10 @@ static size_t request_limit(const struct link *link, bool by_reference, bool in_
 	size_t size = link->common->options.request_size;
 	if (size == 0)
 		size = by_reference ? REFERENCE_REQUEST_SIZE : BYTES_REQUEST_SIZE;
-	size_t limit = size / MAX(layouts->in_size, layouts->out_size);
+	size_t limit = size / MAX(layouts->in_size, terms_slot_size(layouts));
 	limit = MIN(limit, link->terms.max_message / layouts->in_size);
 	if (!in_place)
-		limit = MIN(limit, results_in_flight(link) / window_of(link));
+		limit = MIN(limit, records_in_flight(link) / window_of(link));
 	/* Keeps the next piece as well aligned as this one, whatever the records' size. */
 	return limit > ALIGNMENT ? limit - limit % ALIGNMENT : MAX(limit, 1);
 }
@@ -332,6 +333,8 @@ void link_send(struct link *link, struct piece *piece)
 		return;
 	}
 	reference.records = piece->count;
+	if (in_place && terms->layouts.most_results > 1)
+		reference.room = piece->count * terms->layouts.most_results;
 	/* The payload is copied: libzmq could hold a resent one after its job is over. */
 	struct envelope_request request = {
 		.tag = {piece->id, (uint64_t)piece->attempts},

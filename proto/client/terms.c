@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "proto/support.h"
 
@@ -43,7 +44,9 @@ static bool read_terms(struct terms *terms)
 	const json_t *root = terms->root;
 	struct structpipe_layouts *layouts = &terms->layouts;
 	const char *form = text_at(root, "form");
-	layouts->filter = form != NULL && strcmp(form, "filter") == 0;
+	layouts->filter =
+		form != NULL && (strcmp(form, "filter") == 0 || strcmp(form, "steps") == 0);
+	layouts->most_results = MAX(size_at(root, "most_results"), 1);
 	terms->instance = text_at(root, "instance");
 	terms->control = text_at(root, "control");
 	terms->max_message = size_at(root, "max_message");
@@ -53,6 +56,7 @@ static bool read_terms(struct terms *terms)
 			   &layouts->in_fingerprint) &&
 	       read_record(json_object_get(root, "output"), &layouts->out_size,
 			   &layouts->out_fingerprint) &&
+	       layouts->most_results <= PTRDIFF_MAX / layouts->out_size &&
 	       read_position(json_object_get(root, "payload_frame"), &terms->payload_frame) &&
 	       read_position(json_object_get(root, "params_frame"), &terms->params_frame);
 }
@@ -103,6 +107,11 @@ int terms_check_wanted(const struct terms *terms, const struct structpipe_client
 			      options->in_fingerprint, error);
 	if (rc < 0)
 		return rc;
+	if (has->most_results > MAX(options->most_results, 1))
+		return support_fail(error, EPROTO,
+				    "it gives up to %zu results for a record; make room for them, "
+				    "and say so with the option most_results",
+				    has->most_results);
 	return check_record("output", has->out_size, has->out_fingerprint, options->out_size,
 			    options->out_fingerprint, error);
 }
@@ -121,9 +130,11 @@ int terms_check_same(const struct terms *terms, const struct terms *first,
 		.out_size = first->layouts.out_size,
 		.in_fingerprint = first->layouts.in_fingerprint,
 		.out_fingerprint = first->layouts.out_fingerprint,
+		.most_results = SIZE_MAX,
 	};
 	int rc = terms_check_wanted(terms, &wanted, error);
 	if (rc == 0 && (terms->layouts.filter != first->layouts.filter ||
+			terms->layouts.most_results != first->layouts.most_results ||
 			!json_equal(params_dtype(terms), params_dtype(first))))
 		return support_fail(error, EPROTO,
 				    "its transform has another form or other parameters than that "

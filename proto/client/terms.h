@@ -18,11 +18,17 @@ struct terms {
 	int params_frame;
 };
 
+/* The bytes of out that one record may fill. */
+static inline size_t terms_slot_size(const struct structpipe_layouts *layouts)
+{
+	return layouts->most_results * layouts->out_size;
+}
+
 /* Replaces what terms held, unless it fails. */
 int terms_parse(struct terms *terms, struct structpipe_frame reply, struct structpipe_error *error);
 void terms_finish(struct terms *terms);
 
-/* Fails unless the sizes and fingerprints are those that options gives. */
+/* Fails unless the sizes, fingerprints and number of results are those that options allows. */
 int terms_check_wanted(const struct terms *terms, const struct structpipe_client_options *options,
 		       struct structpipe_error *error);
 

@@ -101,8 +101,9 @@ static void gather(const struct work *work, struct job *job)
 	     piece = next) {
 		next = TAILQ_NEXT(piece, in_job);
 		if (job->status == 0) {
-			if (job->kept != piece->first)
-				memmove(job->out + job->kept * size, job->out + piece->first * size,
+			size_t landed = piece->first * work->most_results;
+			if (job->kept != landed)
+				memmove(job->out + job->kept * size, job->out + landed * size,
 					piece->kept * size);
 			job->kept += piece->kept;
 		}

@@ -39,7 +39,7 @@ struct work {
 	TAILQ_HEAD(, job) jobs;
 	struct piece_list waiting; /* The most urgent first. */
 	struct piece_list sent;
-	size_t out_size;
+	size_t out_size, most_results; /* As in the layouts. */
 	uint64_t last_id;
 	uint64_t completions;
 };

@@ -31,7 +31,7 @@ def test_frames(vector):
     elif kind == Kind.REFERENCE:
         tokens = {name: bytes.fromhex(vector[name]) for name in ("in_token", "out_token")}
         numbers = {name: vector[name] for name in ("in_offset", "out_offset", "records")}
-        reference = _wire.Reference(**tokens, **numbers)
+        reference = _wire.Reference(**tokens, **numbers, room=vector.get("room", 0))
         assert _wire.encode_reference(reference) == frame
         assert _wire.decode_reference(frame) == reference
     elif kind == Kind.PARAMETERS:

@@ -20,8 +20,7 @@ static size_t encode(struct wire_frame frame, uint8_t *bytes)
 		wire_encode_fingerprint(frame.fingerprint, bytes);
 		return WIRE_FINGERPRINT_SIZE;
 	case WIRE_REFERENCE:
-		wire_encode_reference(&frame.reference, bytes);
-		return WIRE_REFERENCE_SIZE;
+		return wire_encode_reference(&frame.reference, bytes);
 	case WIRE_PARAMS:
 		for (struct wire_patch patch; wire_next_patch(&frame.patches, &patch);)
 			size += wire_encode_patch(&patch, bytes + size);

@@ -213,12 +213,17 @@ static int take_reference(struct attempt *attempt)
 
 	struct job *job = attempt->job;
 	job->count = reference->records;
+	size_t most = transform_most_results(transform, 0, job->count);
+	uint64_t room = reference->room != 0 ? reference->room : reference->records;
+	if (wire_has_token(&reference->out) && most > room)
+		return REFUSE(attempt, REJECT_BAD_REFERENCE,
+			      "%zu records may give %zu results, but the reference has room for "
+			      "%" PRIu64 "; use a client that reads most_results in the layouts",
+			      job->count, most, room);
 	int rc = regions_acquire(regions, &reference->in, job->count * transform->in_size,
 				 &request->in, attempt->error);
 	if (rc == 0 && wire_has_token(&reference->out))
-		rc = regions_acquire(regions, &reference->out,
-				     transform_most_results(transform, 0, job->count) *
-					     transform->out_size,
+		rc = regions_acquire(regions, &reference->out, most * transform->out_size,
 				     &request->out, attempt->error);
 	attempt->reason = rc == -ENOENT ? REJECT_STALE_TOKEN : REJECT_BAD_REFERENCE;
 	job->in = request->in.bytes;

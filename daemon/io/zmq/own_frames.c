@@ -69,6 +69,7 @@ void own_frames_rewrite(const struct own_frames *own, struct message *message,
 		return;
 	struct wire_reference reference = own->reference;
 	reference.records = results;
+	reference.room = 0;
 	message->reference = own->reference_at;
 	message->by_reference = wire_has_token(&reference.out);
 	if (message->by_reference)

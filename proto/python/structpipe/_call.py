@@ -53,6 +53,7 @@ class Call:
         self._source, self._target = source, target
         self._in_size = greeting.description.input.itemsize
         self._out_size = greeting.description.output.itemsize
+        self._most = greeting.description.most_results
         self._count = len(source) // self._in_size
         fingerprint = _wire.encode_number(_wire.Kind.FINGERPRINT, greeting.fingerprint)
         self._own_frames = [fingerprint, *parameters]
@@ -63,7 +64,7 @@ class Call:
         self._regions = [place.region for place in (self._in_place, self._out_place) if place]
 
         self._queue = deque([Piece(0, self._count, queued=True)] if self._count else [])
-        # Results land where their input would if none were filtered out, and then close ranks.
+        # Results land where they would if none were filtered out, and then close ranks.
         self._landed: dict[int, tuple[int, int]] = {}  # start: stop, results
         self._in_order = 0  # Records of input.
         self._results = 0
@@ -149,11 +150,12 @@ class Call:
         in_token = link.token(self._in_place.region) if self._in_place else None
         out_token = link.token(self._out_place.region) if self._out_place and in_token else None
         # The daemon counts memory: up to twice the results, and a filter's byte for each record.
-        charge = 0 if out_token else 2 * (self._out_size + self._greeting.filters)
+        slot_size = self._most * self._out_size
+        charge = 0 if out_token else 2 * (slot_size + self._greeting.filters)
         room = link.greeting.client_buffer
 
         most = (_REFERENCED_BYTES if out_token else _COPIED_BYTES) // max(
-            self._out_size, self._in_size if out_token or not in_token else 0
+            slot_size, self._in_size if out_token or not in_token else 0
         )
         most = min(most, link.greeting.max_message // self._in_size)
         if charge:
@@ -175,9 +177,11 @@ class Call:
         reference = _wire.Reference(in_token, in_offset, _wire.NO_TOKEN, 0, count)
         target = None
         if self._out_place is not None and out_token is not None:
-            out_offset = self._out_place.offset + piece.start * self._out_size
+            out_offset = self._out_place.offset + piece.start * slot_size
             reference = reference._replace(out_token=out_token, out_offset=out_offset)
-            target = self._slots(piece.start, count)
+            if self._most > 1:
+                reference = reference._replace(room=count * self._most)
+            target = self._slots(piece.start * self._most, count * self._most)
         frames = [*self._own_frames, _wire.encode_reference(reference)]
         link.send(Request(piece, reply_bytes, reference, target), frames, b"")
         return True
@@ -214,17 +218,20 @@ class Call:
             reference = next(filter(None, map(_wire.decode_reference, reply.own_frames)), None)
             results, rest = (reference.records, 0) if reference else (0, 1)
         sent = piece.stop - piece.start
-        if rest or results > sent or (results < sent and not self._greeting.filters):
+        most = sent * self._most
+        if rest or results > most or (results < most and not self._greeting.filters):
             raise Error(f"{link.endpoint} gave a malformed reply to {sent} records")
         if reply.request.target is None:
-            self._slots(piece.start, results)[:] = np.frombuffer(reply.payload, np.uint8)
+            slots = self._slots(piece.start * self._most, results)
+            slots[:] = np.frombuffer(reply.payload, np.uint8)
 
         piece.settled = True
         self._progress_at = time.monotonic()
         self._landed[piece.start] = piece.stop, results
         while self._in_order in self._landed:
             stop, results = self._landed.pop(self._in_order)
-            if self._results != self._in_order:
-                self._slots(self._results, results)[:] = self._slots(self._in_order, results)
+            landed = self._in_order * self._most
+            if self._results != landed:
+                self._slots(self._results, results)[:] = self._slots(landed, results)
             self._in_order = stop
             self._results += results

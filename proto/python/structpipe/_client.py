@@ -79,14 +79,15 @@ class Client:
                 f"input.max_message, {greeting.max_message}"
             )
 
+        room = count * description.most_results
         if out is not None:
-            _convert.check_output(out, description.output, count)
-        results = np.empty(count, description.output) if out is None else out[:count]
+            _convert.check_output(out, description.output, room)
+        results = np.empty(room, description.output) if out is None else out[:room]
         target = _convert.bytes_of(results)
         if np.may_share_memory(source, target):
             raise LayoutError("out overlaps the records, which must stay intact for a resend")
         kept = Call(self._links, self._limits, greeting, source, target, parameters).run(task)
-        if out is None and kept < count // 2:
+        if out is None and kept < room // 2:
             # A view would keep the memory of all that was filtered out.
             survivors = target[: kept * description.output.itemsize].copy()
             return np.frombuffer(survivors, description.output)

@@ -17,13 +17,17 @@ _FNV_PRIME = 0x100000001B3
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
-    """A daemon's transform. form is "record", "filter" or "element"."""
+    """A daemon's transform. form is "record", "filter", "element" or "steps".
+
+    A record gives at most most_results results.
+    """
 
     name: str
     form: str
     input: np.dtype[Any]
     output: np.dtype[Any]
     params: np.dtype[Any] | None
+    most_results: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +47,15 @@ class Greeting:
 
     @property
     def filters(self) -> bool:
-        return self.description.form == "filter"
+        return self.description.form in ("filter", "steps")
 
     @property
     def layouts(self) -> tuple[object, ...]:
         """What daemons must agree on to share a call."""
         described = self.description
         # NumPy takes None for float64, so the parameters' dtype would not do.
-        return described.form, described.input, described.output, self.params_layout
+        results = described.output, described.most_results
+        return described.form, described.input, *results, self.params_layout
 
 
 def to_dtype(spec: Any) -> np.dtype[Any]:
@@ -77,6 +82,7 @@ def parse_greeting(frames: Sequence[bytes]) -> Greeting:
             input=_checked(to_dtype(reply["input"]["dtype"])),
             output=_checked(to_dtype(reply["output"]["dtype"])),
             params=params and _checked(to_dtype(params["dtype"])),
+            most_results=max(int(reply.get("most_results", 1)), 1),
         )
         return Greeting(
             description=description,

@@ -13,6 +13,7 @@ STALE_TOKEN = b"ERROR: unknown shared-memory token"
 _HEADER = struct.Struct("<4sBBH")
 _SEQUENCE = struct.Struct("<QQQ")
 _REFERENCE = struct.Struct("<16sQ16sQQ")
+_LONG_REFERENCE = struct.Struct("<16sQ16sQQQ")
 _PATCH = struct.Struct("<II")
 _NUMBER = struct.Struct("<Q")
 
@@ -40,13 +41,14 @@ class Position(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """Offsets are in bytes."""
+    """Offsets are in bytes. room is for results, and 0 means one for each record."""
 
     in_token: bytes
     in_offset: int
     out_token: bytes
     out_offset: int
     records: int
+    room: int = 0
 
 
 def encode(kind: Kind, body: bytes = b"") -> bytes:
@@ -58,7 +60,8 @@ def encode_number(kind: Kind, number: int) -> bytes:
 
 
 def encode_reference(reference: Reference) -> bytes:
-    return encode(Kind.REFERENCE, _REFERENCE.pack(*reference))
+    room = _NUMBER.pack(reference.room) if reference.room else b""
+    return encode(Kind.REFERENCE, _REFERENCE.pack(*reference[:-1]) + room)
 
 
 def encode_parameters(patches: Iterable[tuple[int, bytes]]) -> bytes:
@@ -82,8 +85,10 @@ def decode_number(kind: Kind, frame: bytes) -> int | None:
 
 
 def decode_reference(frame: bytes) -> Reference | None:
-    body = _decode(frame, Kind.REFERENCE, _REFERENCE)
-    return None if body is None else Reference(*_REFERENCE.unpack(body))
+    for layout in _REFERENCE, _LONG_REFERENCE:
+        if (body := _decode(frame, Kind.REFERENCE, layout)) is not None:
+            return Reference(*layout.unpack(body))
+    return None
 
 
 def decode_position(frame: bytes) -> Position | None:

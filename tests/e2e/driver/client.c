@@ -11,6 +11,7 @@
 struct run {
 	struct structpipe_client *client;
 	size_t in_size, out_size;
+	size_t slot_size; /* The room for one record's results. */
 	size_t count, job;
 	char *in, *out;
 	struct bytes expected;
@@ -65,7 +66,7 @@ static void stream(struct run *run)
 			char *in = run->in + first * run->in_size;
 			driver_check(structpipe_client_submit(
 				run->client, in, MIN(run->job, run->count - first),
-				run->out + first * run->out_size, in, &driver_error));
+				run->out + first * run->slot_size, in, &driver_error));
 		}
 		const struct structpipe_result *result;
 		driver_check(structpipe_client_next(run->client, &result, STRUCTPIPE_FOREVER,
@@ -78,7 +79,7 @@ static void stream(struct run *run)
 
 static void do_round(struct run *run)
 {
-	memset(run->out, 0xee, run->count * run->out_size);
+	memset(run->out, 0xee, run->count * run->slot_size);
 	run->matched = 0;
 	if (run->job > 0) {
 		stream(run);
@@ -114,6 +115,7 @@ void driver_client(void)
 		.resend_ms = (int)driver_number("resend_ms"),
 		.max_attempts = (int)driver_number("max_attempts"),
 		.curve = driver_curve(),
+		.most_results = (size_t)driver_number("most_results"),
 	};
 	struct run run = {
 		.job = (size_t)driver_number("job"),
@@ -123,10 +125,11 @@ void driver_client(void)
 	set_params(run.client);
 	run.in_size = structpipe_client_layouts(run.client)->in_size;
 	run.out_size = structpipe_client_layouts(run.client)->out_size;
+	run.slot_size = run.out_size * structpipe_client_layouts(run.client)->most_results;
 	struct bytes records = driver_file(json_string_value(driver_setting("records")));
 	run.count = records.size / run.in_size;
 	run.in = memcpy(allocate(&run, "shared_in", records.size), records.data, records.size);
-	run.out = allocate(&run, "shared_out", run.count * run.out_size);
+	run.out = allocate(&run, "shared_out", run.count * run.slot_size);
 
 	/* A whole round follows whatever the test did last. */
 	for (bool last = false; !last; do_round(&run))

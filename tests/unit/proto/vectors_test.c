@@ -88,8 +88,9 @@ static size_t redo_reference(const struct wire_reference *reference, const json_
 	cr_assert_eq(reference->in.offset, number_at(vector, "in_offset"));
 	cr_assert_eq(reference->out.offset, number_at(vector, "out_offset"));
 	cr_assert_eq(reference->records, number_at(vector, "records"));
-	wire_encode_reference(reference, out);
-	return WIRE_REFERENCE_SIZE;
+	cr_assert_eq(reference->room,
+		     (uint64_t)json_integer_value(json_object_get(vector, "room")));
+	return wire_encode_reference(reference, out);
 }
 
 static size_t redo_patches(struct wire_bytes patches, const json_t *vector, uint8_t *out)
