@@ -39,7 +39,7 @@ static struct piece *send_next(struct work *work, size_t limit, const void *owne
 
 Test(work, filtered_results_close_up_whatever_order_they_come_in)
 {
-	struct work work = {.out_size = 1};
+	struct work work = {.out_size = 1, .most_results = 1};
 	work_init(&work);
 	char out[] = "a..bcdef.";
 	work_add(&work, "123456789", 9, out, (struct structpipe_frame){0});
@@ -57,7 +57,7 @@ Test(work, filtered_results_close_up_whatever_order_they_come_in)
 
 Test(work, a_piece_that_is_cut_again_no_longer_answers_to_its_id)
 {
-	struct work work = {.out_size = 1};
+	struct work work = {.out_size = 1, .most_results = 1};
 	work_init(&work);
 	char out[8];
 	work_add(&work, "12345678", 8, out, (struct structpipe_frame){0});
@@ -71,7 +71,7 @@ Test(work, a_piece_that_is_cut_again_no_longer_answers_to_its_id)
 
 Test(work, a_failed_job_is_not_over_while_a_daemon_has_its_memory)
 {
-	struct work work = {.out_size = 1};
+	struct work work = {.out_size = 1, .most_results = 1};
 	work_init(&work);
 	char out[6];
 	struct job *job = work_add(&work, "123456", 6, out, (struct structpipe_frame){0});
