@@ -2,6 +2,7 @@
 embedded_names = [
   'cpu/exports.h',
   'cpu/library.h',
+  'cpu/lockstep.h',
   'cpu/loop.h',
   'cpu/prelude.h',
   'device/call.cuh',

@@ -291,6 +291,9 @@ static void add_math_flags(const struct compiler *compiler, struct command *comm
 		command_add(command, "-fveclib=libmvec");
 		return;
 	}
+	/* For some processors GCC leaves a running sum unfused, though not in cpu/lockstep.h. */
+	if (compiler->settings->step_count > 0)
+		command_add(command, "--param=avoid-fma-max-bits=0");
 	command_add(command, "-DSTRUCTPIPE_LIBMVEC=%d", __GLIBC_MINOR__);
 	/* GCC would merge the two into a sincos, which it cannot vectorise. */
 	command_add_flags(command,

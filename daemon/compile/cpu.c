@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "compile/glue.h"
+#include "compile/lockstep.h"
 #include "kernels/cpu/library.h"
 
 /* Room to align a record that is too large for the stack. It is the thread's and not the run's,
@@ -178,8 +179,10 @@ int cpu_load(struct transform *transform, const struct compiler *compiler, struc
 	fputs("#include \"cpu/library.h\"\n", out);
 	for (size_t i = 0; i < transform->step_count; i++) {
 		const struct step *step = &transform->steps[i];
-		if (step->function != NULL)
-			glue_include(transform, step, step->form, "cpu/loop.h", out);
+		if (step->function == NULL)
+			continue;
+		lockstep_write(transform->source, step, out);
+		glue_include(transform, step, step->form, "cpu/loop.h", out);
 	}
 	fprintf(out, "static const struct structpipe_step *const structpipe_steps[%zu] = {",
 		transform->step_count);

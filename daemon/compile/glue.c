@@ -31,21 +31,12 @@ static void write_clear_bits(const char *base, size_t start, size_t end, FILE *o
 	}
 }
 
-static bool has_gaps(const struct layout *layout)
-{
-	layout = layout_innermost(layout);
-	bool found = layout_padding(layout) > 0;
-	for (size_t i = 0; i < layout->field_count && !found; i++)
-		found = layout->fields[i].bit_width != 0 || has_gaps(layout->fields[i].type);
-	return found;
-}
-
 /* Assigning a whole struct may copy its padding, which in a local variable is whatever the stack or
  * a register held. base is an expression for the address of the layout. */
 static void write_clear_padding(const struct layout *layout, const char *base, unsigned depth,
 				FILE *out)
 {
-	if (!has_gaps(layout))
+	if (!layout_has_gaps(layout))
 		return;
 	if (layout->kind == LAYOUT_ARRAY) {
 		fprintf(out, "for (size_t i%u = 0; i%u < %zu; i%u++) {\n", depth, depth,

@@ -36,6 +36,7 @@ transform = declare_dependency(
       'gpu/toolkit.c',
       'gpu/translate.c',
       'headers.c',
+      'lockstep.c',
       'members.c',
       'plan.c',
       'purity.c',

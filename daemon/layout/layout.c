@@ -116,6 +116,15 @@ size_t layout_padding(const struct layout *layout)
 	return padding + layout->size - covered;
 }
 
+bool layout_has_gaps(const struct layout *layout)
+{
+	layout = layout_innermost(layout);
+	bool found = layout_padding(layout) > 0;
+	for (size_t i = 0; i < layout->field_count && !found; i++)
+		found = layout->fields[i].bit_width != 0 || layout_has_gaps(layout->fields[i].type);
+	return found;
+}
+
 static const char *name_of(const struct layout_field *field)
 {
 	return field->name != NULL ? field->name : "(anonymous)";

@@ -90,6 +90,9 @@ char *layout_spell(const struct layout *layout);
 /* The bytes that no field touches, at any depth. A union counts as its largest member. */
 size_t layout_padding(const struct layout *layout);
 
+/* Whether it has padding, or bit-fields, which may leave bits unused. */
+bool layout_has_gaps(const struct layout *layout);
+
 /* The bools at any depth, but for bit-fields and those in a union. */
 size_t layout_count_bools(const struct layout *layout);
 

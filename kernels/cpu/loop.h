@@ -17,6 +17,11 @@
 
 __attribute__((visibility("default"))) extern struct structpipe_library structpipe_library;
 
+#undef STRUCTPIPE_LANES
+#ifdef STRUCTPIPE_LOOP
+#include "lockstep.h"
+#endif
+
 /* Never inlined, so that aligned and copied records go through the same instructions. */
 __attribute__((noinline, flatten)) static void
 STRUCTPIPE_OF(run_block)(const STRUCTPIPE_OF(in) *restrict in, STRUCTPIPE_OF(out) *restrict out,
@@ -33,6 +38,13 @@ STRUCTPIPE_OF(run_block)(const STRUCTPIPE_OF(in) *restrict in, STRUCTPIPE_OF(out
 		for (uint32_t i = 0; i < length; i++)
 			slots[r * length + i].value = STRUCTPIPE_OF(at)(&in[r], i, params);
 #else
+#ifdef STRUCTPIPE_LANES
+	for (; count >= STRUCTPIPE_LANES; count -= STRUCTPIPE_LANES) {
+		STRUCTPIPE_OF(run_lanes)(in, out, params);
+		in += STRUCTPIPE_LANES * STRUCTPIPE_STRIDE;
+		out += STRUCTPIPE_LANES;
+	}
+#endif
 	/* Inside the loop, this would stop GCC from vectorising it. */
 	__builtin_memset(out, 0, count * STRUCTPIPE_WRITTEN);
 	for (size_t r = 0; r < count; r++) {
@@ -63,8 +75,8 @@ static void STRUCTPIPE_OF(run)(const void *in, void *out, uint8_t *keep, size_t 
 		out_block = in_block + in_room;
 	}
 
-	/* A multiple of the widest vector leaves no scalar tail in a full block. */
-	const size_t most = STRUCTPIPE_FITTING >= 64 ? STRUCTPIPE_FITTING / 32 * 32
+	/* A multiple of the widest vector, and of the lanes, leaves no tail in a full block. */
+	const size_t most = STRUCTPIPE_FITTING >= 64 ? STRUCTPIPE_FITTING / 64 * 64
 			    : STRUCTPIPE_FITTING > 0 ? STRUCTPIPE_FITTING
 						     : 1;
 	for (size_t done = 0; done < count; done += most) {

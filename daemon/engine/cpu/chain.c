@@ -25,7 +25,7 @@ bool chain_init(struct chain *chain, const struct group *group)
 	if (!needs_blocks(group))
 		return true;
 	size_t fitting = BLOCK_BYTES / (first->each * group->widest);
-	chain->block_records = fitting >= 64 ? fitting / 32 * 32 : MAX(fitting, 1);
+	chain->block_records = fitting >= 64 ? fitting / 64 * 64 : MAX(fitting, 1);
 	size_t calls = chain->block_records * first->each;
 	size_t size = roundup(calls * group->widest, TRANSFORM_MAX_ALIGN);
 	chain->blocks[0] = aligned_alloc(TRANSFORM_MAX_ALIGN, size);
