@@ -15,7 +15,7 @@ ls usr/lib/systemd/system/structpipe{,@}.service usr/lib/sysusers.d/structpipe.c
 	usr/share/bash-completion/completions/structpipe \
 	usr/share/man/man1/structpipe.1.gz usr/share/man/man5/structpipe.conf.5.gz \
 	usr/share/doc/structpipe/{copyright,docs/installing.md} \
-	usr/share/structpipe/{examples/structpipe.conf,transforms/kinematics.c} >/dev/null
+	usr/share/structpipe/{examples/{structpipe.conf,lidar/lidar.c},transforms/kinematics.c} >/dev/null
 [[ $(usr/bin/structpipe --version) == "structpipe $version" ]]
 [[ $(<DEBIAN/conffiles) == /etc/structpipe/structpipe.conf ]]
 [[ $depends == *gcc* && $depends == *libzmq5* && $depends == *libmagic1* && $depends != *cuda* ]]

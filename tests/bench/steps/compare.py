@@ -18,6 +18,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 import cpu_peers
 from jobs import HERE, ROOT
 from product import PATIENCE, Product
@@ -34,6 +36,7 @@ GPU_ROWS = {
 CPU_ROWS = ["cpu_lidar", "cpu_fir", "scale"]
 CPU_COPIES = {"lidar": 40, "fir": 16}  # Of a job's sample, for a fraction of a second's work.
 CPU_REPEATS = 5
+SCALE_COPIES = 30, 300  # Even the first is more than engine.buffer.
 
 
 class Skipped(Exception):
@@ -164,16 +167,12 @@ class CpuRows:
         return self.beside("fir", cpu_peers.gnuradio_fir(), "GNU Radio", 1)
 
     def scale(self):
-        product, sizes = self.product, (8, 80)
-        product.check("spectrometer", "cpu")
-        small, large = (product.input("spectrometer", copies) for copies in sizes)
-        seconds = least_cpu_seconds(
-            lambda: product.discard("spectrometer", small),
-            lambda: product.discard("spectrometer", large),
-        )
-        peaks = [product.peak_mib("spectrometer", copies) for copies in sizes]
+        product, job = self.product, "spectrometer"
+        product.check(job, "cpu")
+        runs = [[product.stream(job, copies) for copies in SCALE_COPIES] for _ in range(3)]
+        seconds, peaks = np.median(runs, axis=0).T.tolist()
         return {
-            "records_per_second": sizes[1] * len(product.job("spectrometer").records) / seconds[1],
+            "records_per_second": SCALE_COPIES[1] * len(product.job(job).records) / seconds[1],
             "seconds": seconds,
             "peak_mib": peaks,
             "ratios": [

@@ -50,12 +50,15 @@ class Product:
     def discard(self, name, path):
         self.call("run", name, "cpu", path, os.devnull)
 
-    def peak_mib(self, name, copies):
-        """Read while it runs, because what wait4 tells includes this script's own peak."""
+    def stream(self, name, copies):
+        """Returns the CPU seconds and the peak memory in MiB, for so much input through a pipe."""
         command = self.command("run", name, "cpu", "-", os.devnull)
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             process.stdin.writelines([self.job(name).records.tobytes()] * copies)
-            status = Path(f"/proc/{process.pid}/status").read_text()
-        if process.returncode != 0:
-            raise RuntimeError(f"status {process.returncode}")
-        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+            # The peak that wait4 tells includes this script's own.
+            memory = Path(f"/proc/{process.pid}/status").read_text()
+            process.stdin.close()
+            _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            raise RuntimeError(f"status {os.waitstatus_to_exitcode(status)}")
+        return usage.ru_utime + usage.ru_stime, int(re.search(r"VmHWM:\s*(\d+)", memory)[1]) / 1024

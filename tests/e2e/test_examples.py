@@ -1,0 +1,119 @@
+"""The pipelines in examples/, as they stand, each against an independent answer."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.fft
+import scipy.signal
+
+import vlp16
+from harness import ROOT, arguments, run
+
+EXAMPLES = ROOT / "examples"
+RADIO_HZ = 1_920_000
+
+
+@pytest.fixture
+def example(backend, folder):
+    def results_of(name, path, *overrides):
+        settings = [f"engine.backend={backend}", *overrides]
+        config = EXAMPLES / name / f"{name}.conf"
+        result = run("run", *arguments(settings, config), path, folder / "out.npy")
+        assert result.returncode == 0, result.stderr
+        return np.load(folder / "out.npy")
+
+    return results_of
+
+
+def script(name, *words):
+    subprocess.run([sys.executable, EXAMPLES / name, *words], check=True)
+
+
+def test_lidar_on_made_up_packets(example, folder):
+    packets = np.concatenate(
+        [vlp16.make_packets(40, mode) for mode in (vlp16.STRONGEST, vlp16.DUAL)]
+    )
+    packets.tofile(folder / "packets.bin")
+    expected = vlp16.decode(packets)
+    assert 0 < len(expected) < np.count_nonzero(packets["block"]["echo"]["distance"])
+    vlp16.assert_same_points(example("lidar", folder / "packets.bin").view(vlp16.POINT), expected)
+
+
+def test_the_payloads_of_a_capture(folder):
+    packets = vlp16.make_packets(2)
+    frames = [bytes(42) + payload for payload in (bytes(512), *map(bytes, packets), bytes(1206))]
+    records = (np.uint32([0, 0, len(frame), len(frame)]).tobytes() + frame for frame in frames)
+    header = np.uint32([0xA1B2C3D4, 0x40002, 0, 0, 65535, 1]).tobytes()
+    (folder / "made.pcap").write_bytes(header + b"".join(records))
+    script("lidar/payloads.py", folder / "made.pcap", folder / "packets.bin")
+    assert (folder / "packets.bin").read_bytes() == packets.tobytes()
+
+
+def test_lidar_on_a_real_capture(example, data_file, folder):
+    decoder = pytest.importorskip("velodyne_decoder", reason="needs PyPI's velodyne-decoder")
+    capture = data_file("vlp16.pcap")
+    scans = decoder.read_pcap(capture, decoder.Config(min_range=0), as_pcl_structs=True)
+    theirs = np.concatenate([points for _, points in scans])
+    script("lidar/payloads.py", capture, folder / "packets.bin")
+    everything = "params.low=-300,-300,-300", "params.high=300,300,300"
+    ours = example("lidar", folder / "packets.bin", *everything).view(vlp16.POINT)
+
+    assert len(ours) == len(theirs) == 73_486
+    np.testing.assert_array_equal(ours["reflectivity"], theirs["intensity"])
+    np.testing.assert_array_equal(np.argsort(vlp16.ELEVATION)[theirs["ring"]], ours["laser"])
+    seen = np.column_stack([theirs[axis] for axis in "xyz"])
+    apart = np.linalg.norm(ours["xyz"] - seen @ vlp16.POSE[:, :3].T - vlp16.POSE[:, 3], axis=1)
+    # It rounds each azimuth to a hundredth of a degree.
+    assert np.degrees(apart / np.linalg.norm(seen, axis=1)).max() < 0.01
+
+
+@pytest.fixture(scope="module")
+def radio(tmp_path_factory):
+    path = tmp_path_factory.mktemp("radio") / "radio.npy"
+    script("fm_radio/make_signal.py", path)
+    return path
+
+
+def decimate(samples, cutoff_hz, rate_hz, stride):
+    taps = scipy.signal.firwin(128, cutoff_hz, fs=rate_hz)
+    return scipy.signal.lfilter(taps, 1, samples)[::stride]
+
+
+def test_fm_radio(example, radio):
+    band = np.load(radio)
+    mixed = band * np.exp(-2j * np.pi * 300_000 / RADIO_HZ * np.arange(len(band)))
+    channel = decimate(mixed, 100_000, RADIO_HZ, 8)
+    hz = np.diff(np.unwrap(np.angle(channel)), prepend=0) * 240_000 / (2 * np.pi)
+    sound = example("fm_radio", radio)
+    # The first sample has no phase before it, and the audio filter spreads that over 26.
+    np.testing.assert_allclose(
+        sound[26:], decimate(hz / 75_000, 15_000, 240_000, 5)[26:], atol=1e-5
+    )
+
+    amplitudes = abs(np.fft.rfft(sound[-4800:])) / 2400  # 10 Hz apart.
+    assert (amplitudes.argmax(), amplitudes.max()) == (100, pytest.approx(0.5, abs=0.01))
+
+
+def test_spectrometer(example, radio):
+    options = {"detrend": False, "return_onesided": False, "scaling": "spectrum"}
+    rows = np.load(radio).astype(complex).reshape(-1, 4096)
+    _, expected = scipy.signal.periodogram(rows, window="hann", **options)
+    power = example("spectrometer", radio).reshape(-1, 4096)
+    np.testing.assert_allclose(np.sqrt(power), np.sqrt(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(511, 511), (6, 10)])
+def test_sine_transform(shape, example, folder):
+    matrices = np.random.default_rng(0).normal(size=(2, *shape)).astype("f4")
+    matrices.tofile(folder / "matrices.bin")
+    defines = [f"transform.define=ROWS={shape[0]}", f"transform.define=COLS={shape[1]}"]
+    sines = example("sine_transform", folder / "matrices.bin", *defines * (shape != (511, 511)))
+    expected = scipy.fft.dstn(matrices.astype(float), type=1, axes=(1, 2))
+    np.testing.assert_allclose(sines, expected.ravel(), atol=1e-6 * abs(expected).max())
+
+
+@pytest.mark.parametrize("config", sorted(EXAMPLES.glob("*/*.conf")), ids=lambda path: path.stem)
+def test_examples_compile_for_the_gpu(config, nvrtc):
+    assert "GPU build  compiles" in run("check", "-c", config).stdout
