@@ -12,7 +12,10 @@ from c_fixtures import ROUTER, built, fnv1a
 from docs_blocks import BLOCKS, PAGES, Block, anchors, find, prose
 from harness import PATIENCE, ROOT, kinematics, particles, run
 
-DRAWINGS = [find("architecture.md", "chunks, in order"), find("shipped-transforms.md", "odd = false")]
+DRAWINGS = [
+    find("architecture.md", "chunks, in order"),
+    find("shipped-transforms.md", "odd = false"),
+]
 ELSEWHERE = {
     "test_docs_commands.py": [b for b in BLOCKS if b.language == "sh"],
     "test_python_usage.py": [b for b in BLOCKS if (b.page, b.language) == ("python.md", "python")],
@@ -87,7 +90,27 @@ void transform(const float *in, float *out, const struct params *p) { *out = *in
 """
 
 
-@each(*(block for block in BLOCKS if block.language == "ini"))
+RECEIVER = ROOT / "examples/fm_radio/fm_radio"
+EXCERPTS = [b for b in BLOCKS if b.page == "steps.md" and b.language in ("c", "ini")]
+
+
+@each(*EXCERPTS)
+def test_the_receivers_parts_are_the_examples(block):
+    suffix = {"c": ".c", "ini": ".conf"}[block.language]
+    assert block.code in RECEIVER.with_suffix(suffix).read_text()
+
+
+@each(find("steps.md", "runs on"))
+def test_what_the_receiver_prints(block, folder):
+    settings = "-c", RECEIVER.with_suffix(".conf")
+    assert block.code in run("describe", *settings).stdout
+    script = RECEIVER.with_name("make_signal.py")
+    subprocess.run([sys.executable, script, folder / "radio.npy"], check=True)
+    counts = run("run", *settings, folder / "radio.npy", folder / "sound.npy").stderr
+    assert f"`run` reports `{counts.partition(', in ')[0]}`" in prose(ROOT / "docs/steps.md")
+
+
+@each(*(block for block in BLOCKS if block.language == "ini" and block not in EXCERPTS))
 def test_settings_pass_check(block, folder, transform_file):
     make_keys(folder, "server", "client")
     (folder / "clients.txt").write_text((folder / "client.pub").read_text())

@@ -103,6 +103,7 @@ def furnish(home):
         (home / name).mkdir()
     (home / "bin/structpipe").symlink_to(BINARY)
     shutil.copytree(ROOT / "config", home / "config", ignore=shutil.ignore_patterns("*.npy"))
+    shutil.copytree(ROOT / "examples/fm_radio", home / "examples/fm_radio")
     (home / "field.c").write_text(find("transforms.md", "struct field ").code)
     shutil.copy(home / "transform.c", home / "lidar.c")
     (home / "lidar.conf").write_text("[transform]\nfile = lidar.c\n")
