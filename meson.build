@@ -46,7 +46,8 @@ if have_cuda
     arguments: [
       '-O2', '-std=c++17', '-gencode=arch=compute_90,code=sm_90',
       '-gencode=arch=compute_75,code=compute_75', '-Xcompiler=-fPIC',
-      '-I', meson.project_source_root() / 'daemon', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@',
+      '-I', meson.project_source_root(), '-I', meson.project_source_root() / 'daemon',
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@',
       '-o', '@OUTPUT@',
     ] + (get_option('werror') ? ['-Werror=all-warnings'] : []),
   )

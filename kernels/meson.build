@@ -1,11 +1,14 @@
 # Nothing listed here is compiled by the build: the daemon compiles it around each transform.
 embedded_names = [
+  'cpu/cells.h',
   'cpu/exports.h',
   'cpu/library.h',
   'cpu/lockstep.h',
   'cpu/loop.h',
   'cpu/prelude.h',
+  'cpu/step.h',
   'device/call.cuh',
+  'device/cells.cuh',
   'device/kernel.cuh',
   'device/launch.h',
   'device/spread.cuh',

@@ -15,6 +15,14 @@ static inline uint64_t clock_now(void)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+/* Since 1970. It can be set back. */
+static inline uint64_t clock_wall(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
 static inline double clock_seconds(uint64_t ns)
 {
 	return (double)ns / (double)NS_PER_S;

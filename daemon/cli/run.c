@@ -140,8 +140,8 @@ static void on_engine_stopped(void *loop)
 /* Runs a flow to its end, and leaves the engine stopped unless the GPU has failed. */
 static int run_flow(struct run *run, struct engine *engine, struct flow_state *state)
 {
-	run->flow = flow_create(
-		&(struct flow_config){&run->loop, &run->on_cpu, engine, NULL, on_flow_ended, run});
+	run->flow = flow_create(&(struct flow_config){&run->loop, &run->on_cpu, engine, NULL,
+						      on_flow_ended, run, NULL});
 	run_outputs_add(&run->outputs, run->flow);
 	file_input_start(run->input, run->flow);
 	uv_run(&run->loop, UV_RUN_DEFAULT);

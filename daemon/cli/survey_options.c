@@ -16,15 +16,18 @@ static void say_progress(const char *doing)
 static int load_workload(struct survey *survey, const struct cli *cli, struct error *error)
 {
 	const struct transform *transform = engine_transform(runner_engine(survey->runner));
+	bool as_it_is = workload_is_timed(transform) && cli_option(cli, "input") != NULL;
 	struct sample sample = {0};
-	int rc = sample_load(cli, transform, SAMPLE_BYTES, &sample, error);
+	int rc = sample_load(cli, transform, as_it_is ? WORKLOAD_TIMED_BYTES : SAMPLE_BYTES,
+			     &sample, error);
 	if (rc == 0)
 		rc = workload_init(&survey->workload, transform, sample.records, sample.count,
 				   error);
 	sample_finish(&sample);
 	if (rc != 0)
 		return rc;
-	uint64_t records = MAX(1, MESSAGE_BYTES / transform->plan.record_bytes);
+	uint64_t records =
+		MAX(1, MIN(MESSAGE_BYTES / transform->plan.record_bytes, survey->workload.count));
 	rc = cli_option_count(cli, "records", 1, survey->workload.count, &records, error);
 	survey->message_records = records;
 	return rc;

@@ -87,6 +87,9 @@ static int check_alignment(const char *role, size_t size, size_t align, struct e
 static int check_step(const struct step *step, struct error *error)
 {
 	int rc = check_alignment("in", step->in->size, step->code->in_align, error);
+	if (rc == 0 && step->keeping.state != NULL)
+		rc = check_alignment("state", step->keeping.cell_size, step->code->cell_align,
+				     error);
 	return rc != 0 ? rc : check_alignment("out", step->out->size, step->code->out_align, error);
 }
 
@@ -94,7 +97,8 @@ static int check_step(const struct step *step, struct error *error)
 static int check_history(const struct plan *plan, const struct group *group, struct error *error)
 {
 	const struct step *step = group->steps[0];
-	if (step->history == 0 || plan->streams[group->source].size % step->code->in_align == 0)
+	if (step->history == 0 || !plan_regroups(plan, group) ||
+	    plan->streams[group->source].size % step->code->in_align == 0)
 		return 0;
 	return error_set(error, EINVAL,
 			 "step %s has a history, so its In cannot be aligned further than the "
@@ -182,7 +186,7 @@ int cpu_load(struct transform *transform, const struct compiler *compiler, struc
 		if (step->function == NULL)
 			continue;
 		lockstep_write(transform->source, step, out);
-		glue_include(transform, step, step->form, "cpu/loop.h", out);
+		glue_include(transform, step, step->form, "cpu/step.h", out);
 	}
 	fprintf(out, "static const struct structpipe_step *const structpipe_steps[%zu] = {",
 		transform->step_count);

@@ -106,14 +106,18 @@ size_t glue_list_types(const struct transform *transform, enum glue_target targe
 		       struct glue_type types[GLUE_MAX_TYPES])
 {
 	size_t count = 0;
-	for (size_t i = 0; i < 2 * transform->step_count; i++) {
-		const struct step *step = &transform->steps[i / 2];
-		const char *role = i % 2 == 0 ? "in" : "out";
-		if (!glue_has_step(step, target))
+	for (size_t i = 0; i < 3 * transform->step_count; i++) {
+		const struct step *step = &transform->steps[i / 3];
+		bool has_bins = step->keeping.kind == KEEPS_BINS;
+		struct layout *layouts[] = {step->in, has_bins ? step->keeping.weight : step->out,
+					    step->keeping.state};
+		const char *role =
+			(const char *[]){"in", has_bins ? "weight" : "out", "state"}[i % 3];
+		if (!glue_has_step(step, target) || layouts[i % 3] == NULL)
 			continue;
 		struct glue_type *type = &types[count++];
-		type->layout = i % 2 == 0 ? step->in : step->out;
-		snprintf(type->name, sizeof(type->name), "structpipe_%s_%u", role, (unsigned)i / 2);
+		type->layout = layouts[i % 3];
+		snprintf(type->name, sizeof(type->name), "structpipe_%s_%u", role, (unsigned)i / 3);
 		snprintf(type->label, sizeof(type->label), "%s%s%s",
 			 transform->has_steps ? step->name : "", transform->has_steps ? "'s " : "",
 			 role);
@@ -146,8 +150,66 @@ static void write_head(const char *name, size_t first, size_t last, FILE *out)
 		name, first, first, last);
 }
 
+/* kept are the arguments between the index and the parameters, each after a comma. */
+static void write_invocation(const struct step *step, const char *kept, FILE *out)
+{
+	fprintf(out, "%s(structpipe_in%s%s%s%s);\n", step->function,
+		step->takes_index ? ", structpipe_i" : "", kept,
+		step->takes_params ? ", structpipe_p" : "",
+		step->takes_position ? ", structpipe_n" : "");
+}
+
+static void write_marking(const struct step *step, size_t index, FILE *out)
+{
+	bool weighs = step->keeping.weight != NULL;
+	fputs("typedef struct { ", out);
+	if (weighs)
+		fprintf(out, "structpipe_weight_%zu weight; ", index);
+	fprintf(out, "int32_t bin; } structpipe_out_%zu;\n", index);
+	write_head("apply", index, index, out);
+	fputs("uint64_t structpipe_bin = ", out);
+	write_invocation(step, weighs ? ", &structpipe_out->weight" : "", out);
+	fprintf(out,
+		"structpipe_out->bin = structpipe_bin < %zu ? (int32_t)structpipe_bin : -1;\n"
+		"return 1;\n}\n",
+		step->keeping.bins);
+}
+
+static void write_update(const struct step *step, size_t index, FILE *out)
+{
+	bool has_state = step->keeping.kind == KEEPS_STATE;
+	fprintf(out,
+		"typedef structpipe_%2$s_%1$zu structpipe_cell_%1$zu;\n"
+		"static inline _Bool structpipe_update_%1$zu(const structpipe_in_%1$zu "
+		"*structpipe_in, "
+		"uint32_t structpipe_i, structpipe_cell_%1$zu *structpipe_cell, "
+		"structpipe_out_%1$zu *structpipe_out, const structpipe_params *structpipe_p, "
+		"uint64_t structpipe_n)\n{\n_Bool structpipe_kept = %3$s ",
+		index, has_state ? "state" : "out", step->form == STEP_FILTER ? "" : "1;");
+	write_invocation(
+		step, has_state ? ", structpipe_cell, structpipe_out" : ", structpipe_cell", out);
+	write_clear_padding(step->out,
+			    has_state ? "(char *)structpipe_out" : "(char *)structpipe_cell", 0,
+			    out);
+	fputs("return structpipe_kept;\n}\n", out);
+	if (step->keeping.merge == NULL)
+		return;
+	fprintf(out,
+		"static inline void structpipe_merge_%1$zu(structpipe_out_%1$zu *structpipe_out, "
+		"const structpipe_out_%1$zu *structpipe_later)\n{\n"
+		"%2$s(structpipe_out, structpipe_later);\n",
+		index, step->keeping.merge);
+	write_clear_padding(step->out, "(char *)structpipe_out", 0, out);
+	fputs("}\n", out);
+}
+
 static void write_call(const struct step *step, size_t index, FILE *out)
 {
+	if (step->keeping.kind != KEEPS_NOTHING) {
+		glue_write_label(step, index, out);
+		(step->keeping.kind == KEEPS_BINS ? write_marking : write_update)(step, index, out);
+		return;
+	}
 	const char *params = step->takes_params ? ", structpipe_p" : "";
 	if (step->form == STEP_ELEMENT) {
 		char *name = memory_printf("structpipe_element_%zu", index);
@@ -162,10 +224,8 @@ static void write_call(const struct step *step, size_t index, FILE *out)
 		return;
 	}
 	write_head("apply", index, index, out);
-	fprintf(out, "_Bool structpipe_kept = %s %s(structpipe_in%s, structpipe_out%s%s);\n",
-		step->form == STEP_FILTER ? "" : "1;", step->function,
-		step->takes_index ? ", structpipe_i" : "", params,
-		step->takes_position ? ", structpipe_n" : "");
+	fprintf(out, "_Bool structpipe_kept = %s ", step->form == STEP_FILTER ? "" : "1;");
+	write_invocation(step, ", structpipe_out", out);
 	write_clear_padding(step->out, "(char *)structpipe_out", 0, out);
 	fputs("return structpipe_kept;\n}\n", out);
 }
@@ -175,6 +235,8 @@ void glue_write(const struct transform *transform, enum glue_target target, FILE
 	glue_write_types(transform, target, out);
 	fprintf(out, "#define STRUCTPIPE_FORM_FILTER %d\n", STEP_FILTER);
 	fprintf(out, "#define STRUCTPIPE_FORM_ELEMENT %d\n", STEP_ELEMENT);
+	fprintf(out, "#define STRUCTPIPE_KEEPS_STATE %d\n", KEEPS_STATE);
+	fprintf(out, "#define STRUCTPIPE_KEEPS_BINS %d\n", KEEPS_BINS);
 	fprintf(out, "#define STRUCTPIPE_HAS_DEFAULTS %d\n", transform->has_defaults);
 	fprintf(out, "#define STRUCTPIPE_INPUT_SIZE %zuUL\n", transform->in_size);
 	write_bools("input", transform->in_layout, out);
@@ -207,7 +269,8 @@ void glue_write_group(const struct transform *transform, const struct group *gro
 	size_t first = (size_t)(head - transform->steps);
 	size_t last = (size_t)(group->steps[group->step_count - 1] - transform->steps);
 	fprintf(out, "typedef structpipe_out_%zu structpipe_last_%zu;\n", last, first);
-	if (head->form == STEP_ELEMENT)
+	if (head->form == STEP_ELEMENT || head->keeping.kind == KEEPS_STATE ||
+	    head->keeping.kind == KEEPS_WINDOWS)
 		return;
 	write_head("apply_group", first, last, out);
 	char in[48] = "structpipe_in";
@@ -231,11 +294,16 @@ void glue_include(const struct transform *transform, const struct step *step, en
 		  const char *header, FILE *out)
 {
 	fprintf(out,
+		"#define STRUCTPIPE_KEEPS %d\n#define STRUCTPIPE_MERGES %d\n"
+		"#define STRUCTPIPE_LABEL_WORDS %zuU\n",
+		step->keeping.kind, step->keeping.merge != NULL, step->keeping.label_words);
+	fprintf(out,
 		"#define STRUCTPIPE_OF(name) structpipe_##name##_%td\n#define STRUCTPIPE_FORM %d\n"
 		"#define STRUCTPIPE_EACH %zuU\n#define STRUCTPIPE_HISTORY %zuU\n"
 		"#define STRUCTPIPE_STRIDE %zuU\n#include \"%s\"\n",
 		step - transform->steps, form, step->each, step->history, step->stride, header);
-	static const char *const macros[] = {"OF", "FORM", "EACH", "HISTORY", "STRIDE"};
+	static const char *const macros[] = {"OF",     "FORM",  "EACH",   "HISTORY",
+					     "STRIDE", "KEEPS", "MERGES", "LABEL_WORDS"};
 	for (size_t i = 0; i < ARRAY_LENGTH(macros); i++)
 		fprintf(out, "#undef STRUCTPIPE_%s\n", macros[i]);
 }

@@ -120,7 +120,8 @@ static void write_line(const struct token *token, const struct token *end, FILE 
 void lockstep_write(const char *source, const struct step *step, FILE *out)
 {
 	if (step->form != STEP_RECORD || step->history == 0 || step->each > 1 ||
-	    step->out->size > MAX_RESULT_BYTES || layout_has_gaps(step->out))
+	    step->keeping.kind != KEEPS_NOTHING || step->out->size > MAX_RESULT_BYTES ||
+	    layout_has_gaps(step->out))
 		return;
 	struct token *tokens = tokens_split(source);
 	const struct token *function = tokens_find_function(tokens, step->function);

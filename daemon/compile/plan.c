@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "compile/transform.h"
 
 /* A larger record would not stay in a GPU thread's registers. */
 #define MAX_FUSED_BYTES 256
+#define KEEPING_BYTES 32 /* About what a step that keeps something needs for each record. */
+#define TICKS_PER_LENGTH 10
 #define MAX_BYTES_OF_ONE_RECORD GIB
 
 struct planner {
@@ -111,7 +114,8 @@ static bool is_filtered_read(const struct planner *planner, const struct step *s
 
 static bool is_plain(const struct step *step)
 {
-	return step->form == STEP_RECORD || step->form == STEP_FILTER;
+	return (step->form == STEP_RECORD || step->form == STEP_FILTER) &&
+	       step->keeping.kind == KEEPS_NOTHING;
 }
 
 /* The step that can join the end of the group, or NULL. */
@@ -141,9 +145,24 @@ static void fuse(const struct planner *planner, struct group *group, const struc
 		free(group->name);
 		group->name = name;
 		group->steps[group->step_count++] = step;
-		group->filters |= step->form == STEP_FILTER;
+		group->filters |= step->form == STEP_FILTER || (step->keeping.kind == KEEPS_STATE &&
+								step->keeping.key_count > 0);
 		group->widest = MAX(group->widest, step->out->size);
 	}
+}
+
+static bool has_lasting_windows(const struct step *step)
+{
+	return keeping_has_windows(&step->keeping) && step->keeping.timing.source != TIME_MESSAGE;
+}
+
+static void note_ticks(struct plan *plan, const struct keeping *keeping)
+{
+	uint64_t length = keeping->timing.source == TIME_CLOCK ? (uint64_t)keeping->timing.slide
+							       : keeping->idle;
+	uint64_t tick = MAX(NS_PER_MS, MIN(length / TICKS_PER_LENGTH, 100 * NS_PER_MS));
+	if (length > 0)
+		plan->tick = plan->tick > 0 ? MIN(plan->tick, tick) : tick;
 }
 
 static void note_needs(struct plan *plan, const struct group *group)
@@ -152,16 +171,20 @@ static void note_needs(struct plan *plan, const struct group *group)
 	struct stream *source = &plan->streams[group->source];
 	*(first->on_cpu ? &source->read_on_cpu : &source->read_on_gpu) = true;
 	plan->gpu_groups += !first->on_cpu;
+	plan->keeps |= first->keeping.kind != KEEPS_NOTHING;
+	note_ticks(plan, &first->keeping);
 	size_t tail = (first->history + plan_regroups(plan, group)) * first->in->size;
 	source->tail_room = MAX(source->tail_room, roundup(tail, TRANSFORM_MAX_ALIGN));
 	for (size_t i = 0; i < group->step_count; i++) {
 		const struct step *step = group->steps[i];
-		const char *what = step->history > 0            ? "has a history"
-				   : step->stride > 1           ? "has a stride"
-				   : step->takes_position       ? "takes n"
-				   : plan_regroups(plan, group) ? "regroups records"
-								: NULL;
-		source->ordered |= what != NULL;
+		const char *what = step->keeping.kind == KEEPS_STATE ? "has a state"
+				   : has_lasting_windows(step)       ? "has a window"
+				   : step->history > 0               ? "has a history"
+				   : step->stride > 1                ? "has a stride"
+				   : step->takes_position            ? "takes n"
+				   : plan_regroups(plan, group)      ? "regroups records"
+								     : NULL;
+		source->ordered |= what != NULL || step->keeping.kind != KEEPS_NOTHING;
 		if (what != NULL && plan->remembering == NULL) {
 			plan->remembering = step;
 			plan->remembered = what;
@@ -189,12 +212,13 @@ static int check_size(const struct planner *planner, const struct group *group)
 {
 	const struct step *first = group->steps[0];
 	size_t calls = plan_most_called(planner->plan, group, 1) * first->each;
-	if (calls <= MAX_BYTES_OF_ONE_RECORD / group->widest)
+	size_t size = first->keeping.kind == KEEPS_BINS ? first->keeping.mark_size : group->widest;
+	if (calls <= MAX_BYTES_OF_ONE_RECORD / size)
 		return 0;
 	return error_set(planner->error, EINVAL,
 			 "%s: by step %s one record of the input has become %zu of %zu bytes, and "
 			 "the limit is %s; lower each, or send smaller records",
-			 first->place, group->name, calls, group->widest,
+			 first->place, group->name, calls, size,
 			 text_size(MAX_BYTES_OF_ONE_RECORD).text);
 }
 
@@ -213,21 +237,34 @@ static int add_group(const struct planner *planner, const struct step *first, si
 		rc = check_size(planner, group);
 	if (rc == 0 && is_filtered_read(planner, first))
 		rc = check_turned_down(planner, first);
+	if (rc == 0 && first->keeping.timing.source == TIME_MESSAGE && given->root != PLAN_INPUT)
+		rc = error_set(planner->error, EINVAL,
+			       "%s: step %s has window = message, but comes after another window, "
+			       "whose results belong to no message; count records instead",
+			       first->place, first->name);
 	if (rc != 0)
 		return rc;
 	note_needs(plan, group);
 
 	const struct step *last = group->steps[group->step_count - 1];
-	struct stream out = {.layout = last->out, .producer = index};
-	if (!group->filters && first->stride == 1 && !plan_regroups(plan, group))
-		out.ratio = given->ratio * (given->size / first->in->size) * first->each;
+	struct stream out = {.layout = last->out,
+			     .producer = index,
+			     .root = given->root,
+			     .grows = given->grows || has_lasting_windows(first)};
+	if (keeping_has_windows(&first->keeping))
+		out.root = plan->stream_count;
+	else if (!group->filters && first->stride == 1 && !plan_regroups(plan, group))
+		out.ratio = given->ratio * given->size / first->in->size * first->each;
 	group->out = plan->stream_count;
 	rc = add_stream(planner, ref_to(planner, last, false), out);
 	if (rc != 0 || !is_filtered_read(planner, first))
 		return rc;
 	group->turned_down = plan->stream_count;
 	return add_stream(planner, ref_to(planner, first, true),
-			  (struct stream){.layout = first->in, .producer = index});
+			  (struct stream){.layout = first->in,
+					  .producer = index,
+					  .root = given->root,
+					  .grows = given->grows});
 }
 
 /* And all that comes of it. */
@@ -241,9 +278,6 @@ static int add_stream(const struct planner *planner, struct stream_ref ref, stru
 	plan->streams[index] = stream;
 	if (stream.tap != PLAN_NONE)
 		plan->taps[stream.tap] = index;
-	/* Over many records, so that regrouping does not round it up. */
-	size_t most = plan_most(plan, index, GIB) * stream.size;
-	plan->record_bytes = MAX(plan->record_bytes, howmany(most, GIB));
 	int rc = 0;
 	for (size_t i = 0; rc == 0 && i < planner->step_count; i++) {
 		if (is_same_ref(planner->steps[i].from, ref))
@@ -266,7 +300,10 @@ int plan_init(struct plan *plan, const struct step *steps, size_t step_count,
 	const struct layout *input = first->form == STEP_FFT ? first->out : first->in;
 	int rc = add_stream(&planner, first->from,
 			    (struct stream){.layout = input, .producer = PLAN_NONE, .ratio = 1});
-	plan->is_simple = plan->group_count == 1 && !plan->groups[0].filters &&
+	if (rc != 0)
+		return rc;
+	plan->record_bytes = plan_record_bytes(plan, PLAN_INPUT);
+	plan->is_simple = !plan->keeps && plan->group_count == 1 && !plan->groups[0].filters &&
 			  plan->remembering == NULL && first->form != STEP_FFT;
 	return rc;
 }
@@ -288,6 +325,40 @@ size_t plan_most(const struct plan *plan, size_t stream, size_t records)
 	const struct stream *which = &plan->streams[stream];
 	if (which->ratio > 0)
 		return records * which->ratio;
+	if (which->root == stream)
+		return records;
 	const struct group *group = &plan->groups[which->producer];
 	return plan_most_called(plan, group, records) * group->steps[0]->each;
+}
+
+size_t plan_most_of_message(const struct plan *plan, size_t stream, size_t records)
+{
+	size_t root = plan->streams[stream].root;
+	if (plan->streams[stream].grows)
+		return 0;
+	if (root != PLAN_INPUT) {
+		const struct group *window = &plan->groups[plan->streams[root].producer];
+		const struct keeping *keeping = &window->steps[0]->keeping;
+		records = MIN(plan_most_called(plan, window, records), keeping->max_keys) *
+			  keeping->cells;
+	}
+	return plan_most(plan, stream, records);
+}
+
+/* Over many records, so that regrouping does not round it up. */
+size_t plan_record_bytes(const struct plan *plan, size_t root)
+{
+	size_t most = 0;
+	for (size_t i = 0; i < plan->stream_count; i++) {
+		if (plan->streams[i].root == root)
+			most = MAX(most, plan_most(plan, i, GIB) * plan->streams[i].size);
+	}
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct step *step = plan->groups[i].steps[0];
+		if (plan_root_of(plan, i) == root && step->keeping.kind != KEEPS_NOTHING)
+			most = MAX(most, plan_most_called(plan, &plan->groups[i], GIB) *
+						 MAX(KEEPING_BYTES,
+						     step->each * step->keeping.mark_size));
+	}
+	return howmany(most, GIB);
 }

@@ -15,7 +15,7 @@
 #include "compile/steps.h"
 #include "compile/tokens.h"
 
-#define MAX_PARAMETERS 5
+#define MAX_PARAMETERS 6
 
 #define FORMS                                                                                      \
 	"\n    void transform(const In *in, Out *out, const Params *p)"                            \
@@ -24,8 +24,13 @@
 	"\nwhere the Params argument is optional"
 
 #define STEP_FORM                                                                                  \
-	"\n    void NAME(const In *in, uint32_t i, Out *out, const Params *p, uint64_t n)"         \
-	"\nwhere i, p and n are optional, and a filter returns bool"
+	"\n    void NAME(const In *in, uint32_t i, State *state, Out *out, const Params *p, "      \
+	"uint64_t n)"                                                                              \
+	"\nwhere i, state, p and n are optional, and a filter returns bool"
+
+#define HISTOGRAM_FORM                                                                             \
+	"\n    int32_t NAME(const In *in, uint32_t i, T *weight, const Params *p, uint64_t n)"     \
+	"\nwhere all but in are optional"
 
 struct function {
 	const struct token *name;
@@ -144,7 +149,28 @@ static bool is_integer(struct function *function, size_t index, int least_size)
 	       is_base_type(&function->parameters[index], least_size, false);
 }
 
-/* Moves *next past the parameters that it reads. */
+static bool is_written_through(struct function *function, size_t index)
+{
+	Dwarf_Die type;
+	return index < function->parameter_count &&
+	       debug_info_resolve(&function->parameters[index], &type) &&
+	       dwarf_tag(&type) == DW_TAG_pointer_type && debug_info_type(&type, &type) &&
+	       !debug_info_is_const(&type) && !parameter_has(function, index, "const");
+}
+
+/* These three move *next past the parameters that they read. */
+static int read_index(struct step *step, struct function *entry, size_t *next, struct error *error)
+{
+	/* A histogram may have n alone after in. */
+	bool may_be_position =
+		entry->parameter_count == 2 && is_integer(entry, 1, sizeof(uint64_t));
+	step->takes_index = is_integer(entry, 1, 1) && !may_be_position;
+	if (step->takes_index && !is_integer(entry, (*next)++, sizeof(uint32_t)))
+		return refuse(entry, error, "parameter 2 of %s is an index: write uint32_t i",
+			      step->function);
+	return 0;
+}
+
 static int read_record_form(struct step *step, struct function *entry, bool is_listed, size_t *next,
 			    struct error *error)
 {
@@ -154,13 +180,30 @@ static int read_record_form(struct step *step, struct function *entry, bool is_l
 	else if (is_base_type(&result, 1, true))
 		step->form = STEP_FILTER;
 	else
-		return refuse(entry, error, "%s must return void, or bool for a filter",
-			      step->function);
-	step->takes_index = is_listed && entry->parameter_count > 2 && is_integer(entry, 1, 1);
-	if (step->takes_index && !is_integer(entry, (*next)++, sizeof(uint32_t)))
-		return refuse(entry, error, "parameter 2 of %s is an index: write uint32_t i",
-			      step->function);
-	return read_pointer(entry, (*next)++, "out", false, &step->out, error);
+		return refuse(entry, error, "%s must return void, or bool for a filter%s",
+			      step->function, is_listed ? "; a histogram needs bins = N" : "");
+	int rc = is_listed && entry->parameter_count > 2 ? read_index(step, entry, next, error) : 0;
+	if (rc == 0 && is_listed && is_written_through(entry, *next + 1))
+		rc = read_pointer(entry, (*next)++, "state", false, &step->keeping.state, error);
+	return rc != 0 ? rc : read_pointer(entry, (*next)++, "out", false, &step->out, error);
+}
+
+static int read_histogram_form(struct step *step, struct function *entry, size_t *next,
+			       struct error *error)
+{
+	Dwarf_Die result;
+	step->form = STEP_RECORD;
+	if (returns_void(entry, &result) || !is_base_type(&result, 1, false))
+		return refuse(entry, error, "a step with bins must be" HISTOGRAM_FORM);
+	int rc = read_index(step, entry, next, error);
+	if (rc != 0 || !is_written_through(entry, *next))
+		return rc;
+	rc = read_pointer(entry, (*next)++, "weight", false, &step->keeping.weight, error);
+	const struct layout *weight = step->keeping.weight;
+	if (rc == 0 && (!layout_is_scalar(weight) || weight->size < 4 || weight->is_big_endian))
+		rc = refuse(entry, error,
+			    "a weight is a float, a double, or an integer of 32 or 64 bits");
+	return rc;
 }
 
 static int check_output(const struct function *entry, const struct layout *output,
@@ -250,6 +293,10 @@ static int read_params(struct transform *transform, struct step *step, struct fu
 		transform->params_layout = params;
 		return rc;
 	}
+	if (rc != 0) {
+		layout_destroy(params);
+		return rc;
+	}
 	const char *shared = transform->params_layout->name;
 	bool same_name =
 		shared == NULL || params->name == NULL || strcmp(shared, params->name) == 0;
@@ -272,16 +319,19 @@ static int read_step(struct transform *transform, size_t index, struct debug_inf
 	step->place = memory_printf("%.*s:%u", name->file_length, name->file, name->line);
 	bool is_element = token_is(name, "element");
 	bool is_listed = transform->has_steps && !is_element;
-	const char *forms =
-		is_listed ? "a step must be" STEP_FORM : "the entry point must be one of" FORMS;
-	if (entry.parameter_count < 2 || (!is_listed && entry.parameter_count > 3))
+	bool has_bins = step->keeping.kind == KEEPS_BINS;
+	const char *forms = has_bins    ? "a step with bins must be" HISTOGRAM_FORM
+			    : is_listed ? "a step must be" STEP_FORM
+					: "the entry point must be one of" FORMS;
+	if (entry.parameter_count + has_bins < 2 || (!is_listed && entry.parameter_count > 3))
 		return refuse(&entry, error, "%s", forms);
 
 	size_t next = 1 + is_element;
 	int rc = read_pointer(&entry, 0, "in", true, &step->in, error);
 	if (rc == 0)
-		rc = is_element ? read_element_form(step, info, &entry, error)
-				: read_record_form(step, &entry, is_listed, &next, error);
+		rc = has_bins     ? read_histogram_form(step, &entry, &next, error)
+		     : is_element ? read_element_form(step, info, &entry, error)
+				  : read_record_form(step, &entry, is_listed, &next, error);
 	size_t end = entry.parameter_count;
 	step->takes_position = is_listed && next < end && is_integer(&entry, end - 1, 1);
 	if (rc == 0 && step->takes_position && !is_integer(&entry, --end, sizeof(uint64_t)))
@@ -321,6 +371,40 @@ static int explain_absence(const struct transform *transform, const struct step 
 			 text_escape(step->function, strlen(step->function)).text, step->name);
 }
 
+static bool is_pointer_to(struct function *function, size_t index, bool is_const,
+			  const struct layout *wanted, struct error *error)
+{
+	struct layout *layout = NULL;
+	bool fits = read_pointer(function, index, "it", is_const, &layout, error) == 0 &&
+		    layout_check_same(wanted, layout, "", error) == 0;
+	layout_destroy(layout);
+	return fits;
+}
+
+static int check_merge(const struct transform *transform, size_t index, struct debug_info *info,
+		       const struct token *tokens, struct error *error)
+{
+	const struct step *step = &transform->steps[index];
+	const char *merge = step->keeping.merge;
+	const struct token *name = tokens_find_function(tokens, merge);
+	if (name == NULL)
+		return error_set(error, EINVAL, "%s: step.%s.merge: %s defines no function %s",
+				 step->place, step->name, transform->name,
+				 text_escape(merge, strlen(merge)).text);
+	char probe[48];
+	snprintf(probe, sizeof(probe), "structpipe_probe_merge_%zu", index);
+	struct function function = read_function(info, probe, name);
+	Dwarf_Die result;
+	if (returns_void(&function, &result) && function.parameter_count == 2 &&
+	    is_pointer_to(&function, 0, false, step->out, error) &&
+	    is_pointer_to(&function, 1, true, step->out, error))
+		return 0;
+	const char *out = step->out->name != NULL ? step->out->name : "Out";
+	return refuse(&function, error,
+		      "to merge for step %s, write void %s(%s *into, const %s *later)", step->name,
+		      merge, out, out);
+}
+
 static int read_functions(struct transform *transform, struct debug_info *info,
 			  const struct token *tokens, struct error *error)
 {
@@ -341,6 +425,8 @@ static int read_functions(struct transform *transform, struct debug_info *info,
 		const struct token *name = tokens_find_function(tokens, step->function);
 		rc = name != NULL ? read_step(transform, i, info, name, error)
 				  : explain_absence(transform, step, tokens, error);
+		if (rc == 0 && step->keeping.merge != NULL && step->out != NULL)
+			rc = check_merge(transform, i, info, tokens, error);
 	}
 	const struct token *name = tokens_find_function(tokens, "defaults");
 	transform->has_defaults = name != NULL;
@@ -383,6 +469,9 @@ static char *write_probes(const struct transform *transform, const struct token 
 		const char *function = transform->steps[i].function;
 		if (function != NULL && tokens_find_function(tokens, function) != NULL)
 			fprintf(out, PROBE("%zu"), function, i, function);
+		const char *merge = transform->steps[i].keeping.merge;
+		if (merge != NULL && tokens_find_function(tokens, merge) != NULL)
+			fprintf(out, PROBE("merge_%zu"), merge, i, merge);
 	}
 	if (tokens_find_function(tokens, "element") != NULL)
 		fputs("struct output *const structpipe_probe_output = 0;", out);

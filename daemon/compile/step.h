@@ -1,6 +1,7 @@
 /* One step of a transform, as its settings and its function's signature together describe it. */
 #pragma once
 
+#include "compile/keeping.h"
 #include "kernels/cpu/library.h"
 #include "layout/layout.h"
 #include "settings/settings.h"
@@ -27,6 +28,7 @@ struct step {
 	char *place;    /* Of the function, or else of the settings, for messages. */
 	struct stream_ref from;
 	bool on_cpu;
+	bool stays_on_gpu; /* However slow that is. */
 
 	enum step_form form;
 	struct layout *in, *out;
@@ -34,6 +36,7 @@ struct step {
 	/* An fft takes a whole transform's values as one record, and each is its results for it. */
 	size_t each, history, stride;
 	struct fft_shape fft;
+	struct keeping keeping;
 
 	const struct structpipe_step *code; /* For the CPU. NULL for an fft. */
 };

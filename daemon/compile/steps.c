@@ -6,12 +6,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "settings/settings_value.h"
+#include "compile/keeping_read.h"
 
 struct completion {
 	struct transform *transform;
-	const struct transform_settings *settings;
-	struct debug_info *info;
 	const struct layout *float_complex;
 	struct error *error;
 };
@@ -40,7 +38,11 @@ void steps_create(struct transform *transform, const struct transform_settings *
 			.place = memory_strdup(set->origin),
 			.from = set->from,
 			.on_cpu = set->backend == STEP_BACKEND_CPU,
+			.stays_on_gpu = set->backend == STEP_BACKEND_CUDA,
+			.keeping.merge =
+				set->merge.value != NULL ? memory_strdup(set->merge.value) : NULL,
 			.form = STEP_FFT,
+			.keeping.kind = set->bins.value != NULL ? KEEPS_BINS : KEEPS_NOTHING,
 			.each = 1,
 			.stride = 1,
 			.fft.inverse = set->inverse,
@@ -52,6 +54,7 @@ void steps_destroy(struct transform *transform)
 {
 	for (struct step *step = transform->steps; step < transform->steps + transform->step_count;
 	     step++) {
+		keeping_finish(&step->keeping);
 		layout_destroy(step->in);
 		layout_destroy(step->out);
 		free(step->place);
@@ -60,101 +63,63 @@ void steps_destroy(struct transform *transform)
 	}
 }
 
-static int parse_count(const struct completion *self, const char *text, struct value_range range,
-		       size_t *count)
-{
-	if (!text_is_identifier(text)) {
-		if (value_parse_count(text, range, count, self->error) == 0)
-			return 0;
-		return error_set(self->error, EINVAL,
-				 "expected a whole number from %zu to %zu, or the name of one "
-				 "enumerator",
-				 range.min, range.max);
-	}
-	layout_number value = 0;
-	if (!debug_info_find_enumerator(self->info, text, &value))
-		return error_set(
-			self->error, EINVAL,
-			"expected a number, or an enumerator of %s; a macro will not do, so "
-			"write enum { %s = ... };",
-			self->transform->name, text);
-	if (value < range.min || value > range.max)
-		return error_set(self->error, EINVAL, "it is %.0Lf, and must be from %zu to %zu",
-				 value, range.min, range.max);
-	*count = (size_t)value;
-	return 0;
-}
-
-static int blame(const struct completion *self, const struct step *step, const char *key,
-		 const struct setting_text *text)
-{
-	error_prefix(self->error, "%s: bad value '%s' for step.%s.%s", text->origin,
-		     text_escape(text->value, strlen(text->value)).text, step->name, key);
-	return -EINVAL;
-}
-
-static int read_count(const struct completion *self, const struct step *step, const char *key,
+static int read_count(const struct step_reader *reader, const char *key,
 		      const struct setting_text *text, struct value_range range, size_t *count)
 {
+	const struct step *step = reader->step;
 	if (text->value == NULL)
 		return 0;
 	if (step->form == STEP_FFT || step->form == STEP_ELEMENT)
-		return error_set(self->error, EINVAL,
+		return error_set(reader->error, EINVAL,
 				 "%s: step.%s.%s does not go with %s; give it to a step before or "
 				 "after that one",
 				 text->origin, step->name, key,
 				 step->form == STEP_FFT ? "fft" : "the element form");
-	return parse_count(self, text->value, range, count) == 0 ? 0 : blame(self, step, key, text);
+	return counts_parse(reader, text->value, range, count) == 0
+		       ? 0
+		       : counts_blame(reader, key, text);
 }
 
-static int read_counts(const struct completion *self, struct step *step,
-		       const struct step_settings *set)
+static int read_counts(const struct step_reader *reader)
 {
+	struct step *step = reader->step;
+	const struct step_settings *set = reader->settings;
 	const struct value_range many = {1, STEP_MAX_EACH};
 	size_t size = step->form != STEP_FFT ? step->in->size : 1;
 	const struct value_range past = {0, MIN(STEP_MAX_HISTORY, STEP_MAX_HISTORY_BYTES / size)};
-	int rc = read_count(self, step, "each", &set->each, many, &step->each);
+	int rc = read_count(reader, "each", &set->each, many, &step->each);
 	if (rc == 0)
-		rc = read_count(self, step, "stride", &set->stride, many, &step->stride);
+		rc = read_count(reader, "stride", &set->stride, many, &step->stride);
 	if (rc == 0)
-		rc = read_count(self, step, "history", &set->history, past, &step->history);
+		rc = read_count(reader, "history", &set->history, past, &step->history);
 	if (rc == 0 && step->takes_index && set->each.value == NULL)
-		rc = error_set(self->error, EINVAL,
+		rc = error_set(reader->error, EINVAL,
 			       "%s: %s takes an index, so say how many there are: each = N in "
 			       "[step.%s]",
 			       step->place, step->function, step->name);
 	if (rc == 0 && step->form != STEP_FFT && set->inverse)
-		rc = error_set(self->error, EINVAL, "%s: step.%s.inverse needs step.%s.fft",
+		rc = error_set(reader->error, EINVAL, "%s: step.%s.inverse needs step.%s.fft",
 			       set->origin, step->name, step->name);
 	return rc;
 }
 
-static int read_shape(const struct completion *self, struct step *step,
-		      const struct step_settings *set)
+static int read_shape(const struct step_reader *reader)
 {
+	const struct step_settings *set = reader->settings;
 	if (set->function.value != NULL)
 		return error_set(
-			self->error, EINVAL,
+			reader->error, EINVAL,
 			"%s: step %s is an fft, which has no function; make that a step of "
 			"its own",
-			set->function.origin, step->name);
-	const struct value_range range = {1, STEP_MAX_EACH};
-	struct fft_shape *shape = &step->fft;
-	char *text = memory_strdup(set->fft.value);
-	char *comma = strchr(text, ',');
-	shape->rows = 1;
-	int rc = 0;
-	if (comma != NULL) {
-		*comma = '\0';
-		rc = parse_count(self, text_trim(text), range, &shape->rows);
-	}
-	if (rc == 0)
-		rc = parse_count(self, text_trim(comma != NULL ? comma + 1 : text), range,
-				 &shape->columns);
-	free(text);
-	if (rc == 0 && shape->rows * shape->columns > STEP_MAX_EACH)
-		rc = error_set(self->error, EINVAL, "the limit is %zu values", STEP_MAX_EACH);
-	return rc == 0 ? 0 : blame(self, step, "fft, which is N or R, C", &set->fft);
+			set->function.origin, set->name);
+	size_t lengths[2];
+	int rank = counts_parse_shape(reader, set->fft.value,
+				      (struct value_range){1, STEP_MAX_EACH}, lengths, 2);
+	if (rank < 0)
+		return counts_blame(reader, "fft, which is N or R, C", &set->fft);
+	reader->step->fft.rows = rank == 2 ? lengths[0] : 1;
+	reader->step->fft.columns = lengths[rank - 1];
+	return 0;
 }
 
 /* What a record is, or is one array of. */
@@ -222,6 +187,16 @@ static int type_fft(const struct completion *self, struct step *step)
 	return 0;
 }
 
+static bool follows_window(const struct transform *transform, const struct step *step)
+{
+	while (step->from.step != FROM_INPUT) {
+		step = &transform->steps[step->from.step];
+		if (keeping_has_windows(&step->keeping))
+			return true;
+	}
+	return false;
+}
+
 int steps_complete(struct transform *transform, const struct transform_settings *settings,
 		   struct debug_info *info, struct error *error)
 {
@@ -232,13 +207,18 @@ int steps_complete(struct transform *transform, const struct transform_settings 
 	REQUIRE(debug_info_find(info, "structpipe_probe_complex", &type) &&
 		debug_info_type(&type, &type));
 	int rc = debug_info_layout(&type, "the probe", &float_complex, error);
-	const struct completion self = {transform, settings, info, float_complex, error};
+	const struct completion self = {transform, float_complex, error};
 	for (size_t i = 0; rc == 0 && i < settings->step_count; i++) {
-		struct step *step = &transform->steps[i];
-		rc = read_counts(&self, step, &settings->steps[i]);
-		if (rc == 0 && step->form == STEP_FFT)
-			rc = read_shape(&self, step, &settings->steps[i]);
+		const struct step_reader reader = {transform, &transform->steps[i],
+						   &settings->steps[i], info, error};
+		rc = read_counts(&reader);
+		if (rc == 0 && reader.step->form == STEP_FFT)
+			rc = read_shape(&reader);
+		if (rc == 0)
+			rc = keeping_read(&reader);
 	}
+	for (size_t i = 0; rc == 0 && i < settings->step_count; i++)
+		transform->steps[i].on_cpu |= follows_window(transform, &transform->steps[i]);
 	/* Those that read the input come first, since one of them says what it is. */
 	for (size_t i = 0; rc == 0 && i < settings->step_count; i++)
 		rc = transform->steps[i].from.step == FROM_INPUT

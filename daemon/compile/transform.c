@@ -12,7 +12,7 @@
 #include "compile/cpu.h"
 #include "compile/signature.h"
 #include "compile/steps.h"
-#include "layout/layout.h"
+#include "layout/carry.h"
 #include "layout/params.h"
 
 #define MAX_EXPLAINED (16 * MIB)
@@ -72,8 +72,8 @@ static enum transform_form form_of(const struct transform *transform)
 		return TRANSFORM_ELEMENT;
 	if (transform_tap(transform, 0)->ratio == 1)
 		return TRANSFORM_RECORD;
-	bool at_most_one =
-		transform->plan.remembering == NULL && transform_most_results(transform, 0, 1) == 1;
+	bool at_most_one = transform->plan.remembering == NULL && !transform->plan.keeps &&
+			   transform_most_results(transform, 0, 1) == 1;
 	return at_most_one ? TRANSFORM_FILTER : TRANSFORM_STEPS;
 }
 
@@ -161,6 +161,20 @@ static int check_same_layouts(const struct layout *running, const struct layout 
 	return rc;
 }
 
+/* Their settings are the same, but may name enumerators. */
+static int check_same_keeping(const struct keeping *running, const struct keeping *fresh,
+			      struct error *error)
+{
+	if (running->kind != fresh->kind || running->max_keys != fresh->max_keys ||
+	    running->slides != fresh->slides || running->timing.slide != fresh->timing.slide)
+		return error_set(error, EINVAL,
+				 "its State argument, window or max_keys has changed, which takes "
+				 "a restart");
+	return running->state != NULL
+		       ? layout_check_carry(running->state, fresh->state, "state", error)
+		       : 0;
+}
+
 static int check_same_step(const struct step *running, const struct step *fresh,
 			   struct error *error)
 {
@@ -178,6 +192,8 @@ static int check_same_step(const struct step *running, const struct step *fresh,
 								   : NULL;
 	if (changed != NULL)
 		return error_set(error, EINVAL, "%s has changed, which takes a restart", changed);
+	if (check_same_keeping(&running->keeping, &fresh->keeping, error) != 0)
+		return -EINVAL;
 	int rc = check_same_layouts(running->in, fresh->in, "in", error);
 	return rc != 0 ? rc : check_same_layouts(running->out, fresh->out, "out", error);
 }

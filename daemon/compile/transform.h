@@ -81,11 +81,11 @@ static inline size_t transform_stream_of(const struct transform *transform,
 /* As a "from" spells it: "input", "crop" or "crop.filtered". */
 struct short_text transform_stream_name(const struct transform *transform, size_t stream);
 
-/* The most results that a tap gets from a message of so many records. */
+/* The most results that a tap gets from a message of so many records; 0 if it grows. */
 static inline size_t transform_most_results(const struct transform *transform, size_t tap,
 					    size_t records)
 {
-	return plan_most(&transform->plan, transform->plan.taps[tap], records);
+	return plan_most_of_message(&transform->plan, transform->plan.taps[tap], records);
 }
 
 /* Compiles for the CPU, or takes the result from the cache. Blocks; any thread. */

@@ -27,8 +27,17 @@ struct slice {
 	size_t count;
 };
 
+/* Why a step that keeps something made no call for a record. */
+enum step_drop {
+	STEP_DROP_LATE,
+	STEP_DROP_BAD_TIME,
+	STEP_DROP_TOO_MANY_KEYS,
+	STEP_DROP_COUNT,
+};
+
 struct batch_group {
 	_Atomic uint64_t records_in, records_out, records_filtered, ns;
+	_Atomic uint64_t dropped[STEP_DROP_COUNT], wild_times;
 };
 
 /* The engine fills it; from submit until it is handed back it is the back end's. */
@@ -36,7 +45,7 @@ struct batch {
 	struct version *version;
 	struct slice slices[BATCH_MAX_SLICES];
 	size_t slice_count;
-	size_t records;
+	size_t records; /* 0 for an event, which has one slice. */
 	/* Runs of slices that share parameters; 0 if no job brings its own. */
 	size_t param_runs;
 	enum route route;          /* Of every job in it. */

@@ -28,6 +28,7 @@ struct engine {
 
 	STAILQ_HEAD(, job) jobs;
 	struct job *next_to_cut; /* The first with records that are in no batch yet. */
+	uint64_t jobs_submitted;
 	size_t waiting_records, waiting_jobs;
 	uint64_t waiting_since, max_delay;
 	uv_timer_t *delay_timer;
@@ -98,12 +99,18 @@ static enum route route_of(const struct engine *engine, const struct job *job)
 	return route;
 }
 
+/* An event goes through a back end as if it were one record. */
+static size_t weight_of(const struct job *job)
+{
+	return job->event != EVENT_NONE ? 1 : job->count;
+}
+
 static void finish_cutting_job(struct engine *engine)
 {
 	struct job *job = engine->next_to_cut;
 	do
 		job = STAILQ_NEXT(job, link);
-	while (job != NULL && job->count == 0);
+	while (job != NULL && weight_of(job) == 0);
 	engine->next_to_cut = job;
 	engine->waiting_jobs--;
 }
@@ -124,8 +131,10 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 	for (struct job *job, *previous = NULL; (job = engine->next_to_cut) != NULL;
 	     previous = job) {
 		bool starts_run = batch_starts_run(previous, job);
-		if (batch->records == capacity || batch->slice_count == max_slices ||
-		    job->version != batch->version || route_of(engine, job) != batch->route ||
+		bool stands_alone = previous != NULL && previous->event + job->event != EVENT_NONE;
+		if (stands_alone || batch->records == capacity ||
+		    batch->slice_count == max_slices || job->version != batch->version ||
+		    route_of(engine, job) != batch->route ||
 		    (starts_run && runs == backend->max_param_runs))
 			break;
 		runs += starts_run;
@@ -146,7 +155,7 @@ static void fail_uncut_job(struct engine *engine)
 {
 	struct job *job = engine->next_to_cut;
 	job->fault = JOB_GPU_FAULT;
-	job->unfinished -= job->count - job->cut;
+	job->unfinished -= weight_of(job) - job->cut;
 	engine->waiting_records -= job->count - job->cut;
 	finish_cutting_job(engine);
 }
@@ -184,7 +193,8 @@ static void start_batches(struct engine *engine)
 		struct batch *batch = STAILQ_FIRST(&backend->free_batches);
 		STAILQ_REMOVE_HEAD(&backend->free_batches, link);
 		cut_batch(engine, batch);
-		if (engine->stats.on_gpu && engine->config.settings->engine.verify)
+		if (engine->stats.on_gpu && engine->config.settings->engine.verify &&
+		    batch->records > 0)
 			batch->sample = verifier_begin(&engine->verifier, batch->version);
 		engine->stats.batches_in_flight++;
 		backend->ops->submit(backend, batch);
@@ -227,6 +237,9 @@ static void activate(struct engine *engine, struct backend *backend)
 static void fall_back(struct engine *engine)
 {
 	engine->stats.gpu_failed = true;
+	if (engine->version->transform->plan.remembering != NULL)
+		log_error("what the steps remember was lost with the GPU, so no more records can "
+			  "be transformed");
 	/* The two back ends would not know where each other's results for it go. */
 	if (engine->next_to_cut != NULL && engine->next_to_cut->cut > 0)
 		fail_uncut_job(engine);
@@ -250,6 +263,9 @@ static void count_groups(struct engine *engine, struct batch *batch)
 		totals->records_out += batch->groups[i].records_out;
 		totals->records_filtered += batch->groups[i].records_filtered;
 		totals->ns += batch->groups[i].ns;
+		for (size_t reason = 0; reason < STEP_DROP_COUNT; reason++)
+			totals->dropped[reason] += batch->groups[i].dropped[reason];
+		totals->wild_times += batch->groups[i].wild_times;
 		memset(&batch->groups[i], 0, sizeof(batch->groups[i]));
 	}
 }
@@ -257,7 +273,7 @@ static void count_groups(struct engine *engine, struct batch *batch)
 static void take_back(struct engine *engine, struct batch *batch)
 {
 	for (size_t i = 0; i < batch->slice_count; i++) {
-		batch->slices[i].job->unfinished -= batch->slices[i].count;
+		batch->slices[i].job->unfinished -= MAX(batch->slices[i].count, 1);
 		if (batch->gpu_fault)
 			batch->slices[i].job->fault = JOB_GPU_FAULT;
 	}
@@ -287,8 +303,14 @@ static bool is_idle(const struct engine *engine)
 static void finish_stopping(struct engine *engine)
 {
 	struct job *job = NULL;
-	STAILQ_FOREACH(job, &engine->jobs, link)
+	STAILQ_FOREACH(job, &engine->jobs, link) {
+		const struct transform *transform = job->version->transform;
+		for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
+			if (transform_tap(transform, tap)->grows)
+				free(job->results[tap].data);
+		}
 		release_version(engine, job->version);
+	}
 	STAILQ_INIT(&engine->jobs);
 	void (*stopped)(void *context) = engine->stopped;
 	engine->stopped = NULL;
@@ -330,15 +352,18 @@ void engine_submit(struct engine *engine, struct job *job,
 	job->version = engine->version;
 	job->version->users++;
 	job->cut = 0;
-	job->unfinished = job->count;
+	job->number = engine->jobs_submitted++;
+	job->unfinished = weight_of(job);
 	const struct transform *transform = job->version->transform;
 	for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
 		job->results[tap].count = job->count * transform_tap(transform, tap)->ratio;
 		job->results[tap].filtered = 0;
+		if (transform_tap(transform, tap)->grows)
+			job->results[tap].data = NULL;
 	}
 	atomic_init(&job->fault, 0);
 	STAILQ_INSERT_TAIL(&engine->jobs, job, link);
-	if (job->count == 0)
+	if (weight_of(job) == 0)
 		return;
 	engine->waiting_records += job->count;
 	engine->waiting_jobs++;
@@ -493,6 +518,18 @@ size_t engine_incomplete_records(const struct engine *engine, size_t group)
 {
 	const struct plan *plan = &engine->version->transform->plan;
 	return order_incomplete(engine->backend->order, plan, &plan->groups[group]);
+}
+
+const struct store_gauges *engine_gauges(const struct engine *engine, size_t group)
+{
+	const struct store *store = engine->backend->order->stores[group];
+	return store != NULL ? &store->gauges : NULL;
+}
+
+void engine_restore(struct engine *engine, struct image *image)
+{
+	REQUIRE(engine->jobs_submitted == 0);
+	order_restore(engine->backend->order, &engine->version->transform->plan, image);
 }
 
 int engine_pin(struct engine *engine, void *memory, size_t size, struct error *error)

@@ -11,6 +11,7 @@
 #include "compile/transform.h"
 #include "engine/batch.h"
 #include "engine/job.h"
+#include "engine/state/store.h"
 #include "engine/verifier.h"
 #include "settings/settings.h"
 
@@ -25,6 +26,8 @@ struct engine_config {
 /* Every call of a group's first step ends as a record out or a record filtered. */
 struct group_stats {
 	uint64_t records_in, records_out, records_filtered;
+	uint64_t dropped[STEP_DROP_COUNT]; /* Records that got no call. */
+	uint64_t wild_times;
 	uint64_t ns; /* Summed over threads and streams. */
 };
 
@@ -82,6 +85,12 @@ size_t engine_batch_records(const struct engine *engine);
 
 /* The records that a group holds towards an incomplete one of its own. */
 size_t engine_incomplete_records(const struct engine *engine, size_t group);
+
+/* For a group whose step keeps something; NULL for any other. */
+const struct store_gauges *engine_gauges(const struct engine *engine, size_t group);
+
+/* Starts from an image of the same plan, which it empties. Before the first job. */
+void engine_restore(struct engine *engine, struct image *image);
 
 /* A reload in two steps. Preparing blocks, runs on any thread, and takes the transform even on
  * failure; it must be compatible with the current one. Jobs submitted after adopting use it. */

@@ -1,6 +1,33 @@
 #include "engine/job.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+void job_fail(struct job *job, int fault, size_t step)
+{
+	if (atomic_compare_exchange_strong(&job->fault, &(int){0}, fault))
+		job->faulty_step = step;
+}
+
+void job_results_append(struct job_results *results, struct job_results *more, size_t size)
+{
+	if (more->count > 0 && results->count == 0) {
+		results->data = more->data;
+	} else if (more->count > 0) {
+		results->data = memory_resize(results->data, results->count + more->count, size);
+		memcpy((char *)results->data + results->count * size, more->data,
+		       more->count * size);
+		free(more->data);
+	}
+	/* Other passes may be at the taps of other windows. */
+	if (more->count + more->filtered > 0) {
+		results->count += more->count;
+		results->filtered += more->filtered;
+	}
+	*more = (struct job_results){0};
+}
 
 struct short_text job_describe_fault(const struct job *job, const struct transform *transform)
 {

@@ -25,9 +25,20 @@ enum route {
 	ROUTE_DIRECT,    /* Its records and the results of its first tap do. */
 };
 
+/* What a job of no records can stand for. */
+enum job_event {
+	EVENT_NONE,
+	EVENT_TICK, /* Nothing has come, and the clock has moved on. */
+	EVENT_END,  /* Every window closes. The times of any later records start afresh. */
+	EVENT_SAVE, /* The steps copy what they remember into the job's image. */
+};
+
 /* What a job gets from one of the plan's taps. */
 struct job_results {
-	void *data; /* The submitter's, with room for transform_most_results. */
+	/* The submitter's, with room for transform_most_results. But where the tap grows, the
+	 * engine sets it, to NULL or to memory that the submitter frees, and a fault does not spoil
+	 * it. */
+	void *data;
 	size_t count;
 	size_t filtered; /* Calls on the way there whose results a filter took out. */
 };
@@ -40,6 +51,9 @@ struct job {
 	const void *params;
 	size_t params_size;
 	struct wire_bytes patches;
+	enum job_event event;
+	struct image *image;
+	uint64_t clock;        /* When it came, in ns since 1970; never less than the last job's. */
 	enum route best_route; /* The engine may still stage it. */
 
 	/* With a fault, the results hold nothing of use. */
@@ -51,6 +65,7 @@ struct job {
 	void (*done)(void *context, struct job *job);
 	void *context;
 	struct version *version;
+	uint64_t number;
 	size_t cut;        /* Records put into batches. */
 	size_t unfinished; /* Records whose batches have not come back. */
 
@@ -68,6 +83,12 @@ static inline bool job_has_params(const struct job *job)
 {
 	return job->params_size > 0 || job->patches.size > 0;
 }
+
+/* Any thread. The first fault stands. */
+void job_fail(struct job *job, int fault, size_t step);
+
+/* For a tap that grows: moves the second's results to the end of the first's. */
+void job_results_append(struct job_results *results, struct job_results *more, size_t size);
 
 /* "step crop divided by zero". Any version of the transform will do. */
 struct short_text job_describe_fault(const struct job *job, const struct transform *transform);

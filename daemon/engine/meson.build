@@ -6,15 +6,18 @@ fft = declare_dependency(link_with: static_library('fft', 'cpu/fft.cc',
   override_options: ['cpp_std=c++14'],
 ))
 
-engine_sources = files('cpu/chain.c', 'cpu/cpu.c', 'cpu/cpu_pass.c', 'engine.c', 'job.c',
-  'order.c', 'params_slot.c', 'pass.c', 'pool.c', 'runner.c', 'verifier.c', 'version.c')
-engine_sources += files('cpu/bounds.c', 'cpu/rehearsal.c')
+engine_sources = files('cpu/bounds.c', 'cpu/rehearsal.c', 'cpu/chain.c', 'cpu/cpu.c', 'cpu/cpu_keeping.c', 'cpu/cpu_pass.c',
+  'cpu/cpu_placing.c', 'cpu/cpu_worker.c', 'engine.c', 'job.c',
+  'order.c', 'params_slot.c', 'pass.c', 'pool.c', 'runner.c',
+  'state/bins.c', 'state/entries.c', 'state/image.c', 'state/shards.c', 'state/sliding.c',
+  'state/store.c', 'state/windows.c', 'turn.c', 'verifier.c', 'version.c')
 engine_deps = [base, fft, proto, transform]
 cuda_host_sources = files('cuda/cuda.c', 'cuda/cuda_batch.c', 'cuda/cuda_buffer.c',
-  'cuda/cuda_gpu.c', 'cuda/cuda_pass.c', 'cuda/cuda_transfer.c')
+  'cuda/cuda_gpu.c', 'cuda/cuda_keeping.c', 'cuda/cuda_launch.c', 'cuda/cuda_pass.c',
+  'cuda/cuda_store.c', 'cuda/cuda_transfer.c')
 if have_cuda
   engine_sources += cuda_host_sources + files('cuda/cuda_fft.c', 'cuda/cuda_kernel.c')
-  engine_sources += cuda_compiler.process('cuda/cuda_moves.cu')
+  engine_sources += cuda_compiler.process('cuda/cuda_moves.cu', 'cuda/cuda_table.cu')
   engine_deps += cudart
 else
   engine_sources += files('cuda/cuda_absent.c')

@@ -3,14 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "engine/state/store.h"
 
-/* A turn is short and waking is slow, so passes that slept at once would form a convoy. */
-#define SPIN_NS (30 * NS_PER_US)
-
-struct order *order_create(const struct plan *plan)
+struct order *order_create(const struct transform *transform, size_t threads)
 {
+	const struct plan *plan = &transform->plan;
 	size_t size = 0;
 	for (size_t i = 0; i < plan->stream_count; i++)
 		size += plan->streams[i].tail_room;
@@ -19,12 +17,22 @@ struct order *order_create(const struct plan *plan)
 		return NULL;
 	struct order *order = memory_aligned(alignof(struct order), sizeof(*order));
 	*order = (struct order){.tails = tails, .tails_size = size};
-	pthread_mutex_init(&order->lock, NULL);
 	for (size_t i = 0; i < PLAN_MAX_STREAMS; i++)
-		pthread_cond_init(&order->streams[i].moved, NULL);
+		turn_init(&order->streams[i].turn);
 	for (size_t i = 0; size > 0 && i < plan->stream_count; i++) {
 		order->streams[i].tail = tails;
 		tails += plan->streams[i].tail_room;
+	}
+	for (size_t i = 0; i < plan->group_count; i++) {
+		if (plan->groups[i].steps[0]->keeping.kind == KEEPS_NOTHING)
+			continue;
+		/* After a window there is one pass at a time. */
+		order->stores[i] = store_create(transform, i, order,
+						plan_root_of(plan, i) == PLAN_INPUT ? threads : 1);
+		if (order->stores[i] == NULL) {
+			order_destroy(order);
+			return NULL;
+		}
 	}
 	return order;
 }
@@ -33,50 +41,39 @@ void order_destroy(struct order *order)
 {
 	if (order == NULL)
 		return;
+	for (size_t i = 0; i < PLAN_MAX_GROUPS; i++)
+		store_destroy(order->stores[i]);
 	for (size_t i = 0; i < PLAN_MAX_STREAMS; i++)
-		pthread_cond_destroy(&order->streams[i].moved);
-	pthread_mutex_destroy(&order->lock);
+		turn_finish(&order->streams[i].turn);
 	memory_unmap(order->tails, order->tails_size);
 	free(order);
 }
 
-bool order_take_turn(struct order *order, size_t stream, uint64_t ticket)
-{
-	struct stream_order *own = &order->streams[stream];
-	for (uint64_t start = own->turn != ticket ? clock_now() : 0;
-	     own->turn != ticket && clock_now() - start < SPIN_NS;)
-		continue;
-	if (own->turn != ticket) {
-		pthread_mutex_lock(&order->lock);
-		own->sleepers++;
-		while (own->turn != ticket && !order->broken)
-			pthread_cond_wait(&own->moved, &order->lock);
-		own->sleepers--;
-		pthread_mutex_unlock(&order->lock);
-	}
-	return !order->broken;
-}
-
-static void wake(struct order *order, struct stream_order *stream)
-{
-	if (stream->sleepers == 0)
-		return;
-	pthread_mutex_lock(&order->lock);
-	pthread_cond_broadcast(&stream->moved);
-	pthread_mutex_unlock(&order->lock);
-}
-
-void order_give_turn(struct order *order, size_t stream)
-{
-	order->streams[stream].turn++;
-	wake(order, &order->streams[stream]);
-}
-
 void order_break(struct order *order)
 {
-	order->broken = true;
 	for (size_t i = 0; i < PLAN_MAX_STREAMS; i++)
-		wake(order, &order->streams[i]);
+		turn_break(&order->streams[i].turn);
+	for (size_t i = 0; i < PLAN_MAX_GROUPS; i++) {
+		if (order->stores[i] != NULL)
+			store_break(order->stores[i]);
+	}
+}
+
+void order_restore(struct order *order, const struct plan *plan, struct image *image)
+{
+	for (size_t i = 0; i < plan->stream_count; i++) {
+		const struct stream_image *stream = &image->streams[i];
+		order->streams[i].position = stream->position;
+		REQUIRE(stream->tail == NULL ||
+			stream->tail_size == order_tail_size(plan, i, stream->position));
+		if (stream->tail != NULL && stream->tail_size > 0)
+			memcpy(order->streams[i].tail, stream->tail, stream->tail_size);
+	}
+	for (size_t i = 0; i < plan->group_count; i++) {
+		if (order->stores[i] != NULL)
+			store_restore(order->stores[i], &plan->groups[i].steps[0]->keeping,
+				      &image->stores[i]);
+	}
 }
 
 /* How far into one of a group's records the stream is. */
@@ -84,6 +81,11 @@ static size_t phase(const struct plan *plan, const struct group *group, uint64_t
 {
 	size_t size = group->steps[0]->in->size;
 	return position % size * plan->streams[group->source].size % size;
+}
+
+size_t order_tail_size(const struct plan *plan, size_t stream, uint64_t position)
+{
+	return order_plan_moves(plan, stream, position, 0).store_to;
 }
 
 struct tail_moves order_plan_moves(const struct plan *plan, size_t stream, uint64_t position,

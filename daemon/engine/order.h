@@ -1,20 +1,13 @@
-/* What passes have in common: where each stream stands, and its tail, which is as much of its past
- * as some group still needs. Passes have consecutive tickets, and take turns at each ordered stream
- * by them. Any thread. */
+/* What passes have in common: where each stream stands, its tail, which is as much of its past as
+ * some group still needs, and the store of each step that keeps something. Any thread. */
 #pragma once
 
-#include <pthread.h>
-#include <stdalign.h>
-#include <stdatomic.h>
-
-#include "compile/plan.h"
+#include "compile/transform.h"
+#include "engine/state/image.h"
+#include "engine/turn.h"
 
 struct stream_order {
-	alignas(64) _Atomic uint64_t turn; /* The ticket. */
-	atomic_uint sleepers;
-	pthread_cond_t moved;
-
-	/* For the pass whose turn it is. */
+	struct turn turn;          /* Passes take it if the stream is ordered. */
 	_Atomic uint64_t position; /* Records so far. */
 	unsigned char *tail;
 	void *tail_written; /* The back end's, if the tail may still be on its way. */
@@ -22,23 +15,24 @@ struct stream_order {
 
 struct order {
 	struct stream_order streams[PLAN_MAX_STREAMS];
-	uint64_t next_ticket; /* Loop thread only. */
-	atomic_bool broken;
-	pthread_mutex_t lock;
+	struct store *stores[PLAN_MAX_GROUPS]; /* Or NULL. */
+	uint64_t next_ticket;                  /* Loop thread only. */
 	void *tails; /* Whole pages, so that they can be pinned; NULL if no stream has a tail. */
 	size_t tails_size;
 };
 
-/* NULL when there is no memory for the tails. */
-struct order *order_create(const struct plan *plan);
+/* For so many passes at a time. NULL when out of memory. */
+struct order *order_create(const struct transform *transform, size_t threads);
 void order_destroy(struct order *order);
-
-/* Every pass calls both, once for each ordered stream. False if the order is broken. */
-bool order_take_turn(struct order *order, size_t stream, uint64_t ticket);
-void order_give_turn(struct order *order, size_t stream);
 
 /* For a pass that cannot take its turns: the others stop waiting. */
 void order_break(struct order *order);
+
+/* Before the first pass. Takes what it needs out of the image. */
+void order_restore(struct order *order, const struct plan *plan, struct image *image);
+
+/* The bytes in a stream's tail, at a position. */
+size_t order_tail_size(const struct plan *plan, size_t stream, uint64_t position);
 
 /* How to put the tail in front of a stream's next records, and then make the new one. Offsets are
  * in bytes, from the start of the tail or of those records. */

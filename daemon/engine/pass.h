@@ -21,10 +21,13 @@ struct pass_calls {
 	uint32_t *starts;  /* As for a stream. */
 	ptrdiff_t offset;  /* Of the first, in bytes from the stream's records. */
 	uint64_t position; /* Of the first, as the step sees it. */
+	uint64_t end;      /* The position of the next pass's first record. */
+	uint32_t *refused; /* With a key: each slice's records that were too many. */
 };
 
 struct pass {
 	struct order *order;
+	size_t root; /* The stream that it starts at. */
 	struct pass_stream streams[PLAN_MAX_STREAMS];
 	struct pass_calls calls[PLAN_MAX_GROUPS];
 	struct slice *slices;
@@ -33,15 +36,21 @@ struct pass {
 	struct batch *batch;
 	const struct plan *plan;
 	uint64_t ticket;
+	enum job_event event;
+	struct image *image;
 	size_t slice_count;
 	bool scattered; /* The input's records are still in the jobs. */
 };
 
 /* Any version's plan will do. */
-void pass_init(struct pass *pass, const struct plan *plan, struct order *order);
+void pass_init(struct pass *pass, const struct plan *plan, struct order *order, size_t root);
 void pass_finish(struct pass *pass);
 
 void pass_begin(struct pass *pass, struct batch *batch, size_t part, size_t parts);
+
+/* For results of a window that another pass has closed. */
+void pass_begin_after_window(struct pass *pass, const struct pass *closing, uint64_t ticket,
+			     struct slice results, enum job_event event);
 
 static inline size_t pass_count(const struct pass *pass, const uint32_t *starts)
 {
@@ -64,8 +73,21 @@ bool pass_arrive(struct pass *pass, size_t stream);
  */
 const struct pass_calls *pass_plan_calls(struct pass *pass, size_t group);
 
-/* Once those starts are set: derives those of what it turned down, and counts its records. */
-void pass_end_calls(struct pass *pass, size_t group);
+/* The position, as the group sees it, at which a slice starts. */
+uint64_t pass_position_at(const struct pass *pass, size_t group, size_t slice);
+
+/* Sets where a slice's results, and the records that it turned down, end. In order of the slices.
+ */
+void pass_note_results(struct pass *pass, size_t group, size_t slice, size_t results);
+
+/* Once all are noted: counts the group's records. */
+void pass_count_results(struct pass *pass, size_t group);
+
+/* That, and then what it has produced arrives in host memory. */
+bool pass_end_calls(struct pass *pass, size_t group);
+
+/* For EVENT_SAVE, by the pass whose turn it is, once the tail is in place. */
+void pass_save_stream(const struct pass *pass, size_t stream);
 
 /* Copy one of several equal parts of a stream from the jobs into its records, and back. */
 void pass_gather(const struct pass *pass, size_t part, size_t parts);

@@ -148,7 +148,8 @@ static struct sample *create_sample(const struct transform *transform, size_t in
 			    TRANSFORM_MAX_ALIGN);
 	size_t out = roundup(most * written, TRANSFORM_MAX_ALIGN);
 	size_t keep = roundup(most * step->each, TRANSFORM_MAX_ALIGN);
-	if (step->on_cpu || step->form == STEP_FFT || MAX(in, out) > MOST_COPIED)
+	if (step->on_cpu || step->form == STEP_FFT || step->keeping.kind != KEEPS_NOTHING ||
+	    MAX(in, out) > MOST_COPIED)
 		return NULL;
 	unsigned char *memory = aligned_alloc(TRANSFORM_MAX_ALIGN, in + 2 * out + keep);
 	if (memory == NULL)

@@ -97,6 +97,22 @@ struct buffer *buffer_fit(struct buffer *buffer)
 	return smaller;
 }
 
+static void put_whole(struct buffer *part)
+{
+	buffer_put(*(struct buffer **)part->storage);
+}
+
+struct buffer *buffer_share(struct buffer *whole, size_t offset, size_t size)
+{
+	struct buffer *part = buffer_get(whole->pool, sizeof(struct buffer *));
+	REQUIRE(part != NULL);
+	*(struct buffer **)part->storage = buffer_hold(whole);
+	part->data = whole->data + offset;
+	part->size = part->footprint = size;
+	part->release = put_whole;
+	return part;
+}
+
 void buffer_put(struct buffer *buffer)
 {
 	if (buffer == NULL || --buffer->users > 0)

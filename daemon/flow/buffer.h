@@ -32,6 +32,9 @@ struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity);
 /* For its only user: returns the bytes in a buffer of at most twice their size. */
 struct buffer *buffer_fit(struct buffer *buffer);
 
+/* A buffer for some of another's bytes, which holds that one. */
+struct buffer *buffer_share(struct buffer *whole, size_t offset, size_t size);
+
 static inline struct buffer *buffer_hold(struct buffer *buffer)
 {
 	buffer->users++;

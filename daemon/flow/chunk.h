@@ -1,5 +1,6 @@
 /* A chunk is the records of one message, or of one block of a file, on their way through the flow.
- * Its input owns it, and embeds it in whatever else it has to remember. */
+ * Its input owns it, and embeds it in whatever else it has to remember. The flow makes chunks of
+ * its own, without records, for the engine's events. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +13,8 @@
 
 /* What the outputs of one source get. They share it, and only read it. */
 struct payload {
-	struct buffer *buffer; /* NULL for a chunk that was rejected. */
+	struct buffer
+		*buffer; /* NULL for a chunk that was rejected, or in which no window closed. */
 	size_t records, filtered;
 	/* Or NULL. The other frames, for outputs that have such things. */
 	struct message *envelope;

@@ -32,6 +32,9 @@ const char *counters_drop_name(enum drop_reason reason)
 		[DROP_TRANSFORM_TIMEOUT] = "transform_timeout",
 		[DROP_GPU_FAULT] = "gpu_fault",
 		[DROP_INCOMPLETE_GROUP] = "incomplete_group",
+		[DROP_LATE] = "late",
+		[DROP_BAD_TIME] = "bad_time",
+		[DROP_TOO_MANY_KEYS] = "too_many_keys",
 	};
 	return names[reason];
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 
+#define PIECE_BYTES (16 * MIB)
 #define WAIT_WORTH_LOGGING (400 * NS_PER_MS)
 
 static const struct {
@@ -42,9 +43,8 @@ static enum drop_reason drop_reason_of(int fault)
 void delivery_add(struct delivery *delivery, struct chunk *chunk)
 {
 	const struct payload *payload = &chunk->payloads[delivery->settings->from];
-	if (payload->buffer != NULL)
-		delivery->counters.records_filtered += payload->filtered;
-	else
+	delivery->counters.records_filtered += payload->filtered;
+	if (chunk->job.fault != 0 && delivery->settings->from != SOURCE_INPUT)
 		delivery->counters.dropped[drop_reason_of(chunk->job.fault)] += chunk->job.count;
 	if (delivery->chunks++ == 0)
 		delivery->next = chunk;
@@ -90,33 +90,72 @@ static size_t advance(struct delivery *delivery, size_t count)
 	return records;
 }
 
-/* Returns how many chunks the output took, of at most count. */
-static size_t offer(struct delivery *delivery, size_t count, uint64_t now)
+static void count_outcome(struct delivery *delivery, enum outcome outcome, size_t records,
+			  uint64_t ns)
 {
-	struct output *output = delivery->output;
-	const struct chunk *chunk = delivery->next;
-	if (chunk->payloads[delivery->settings->from].buffer == NULL) {
-		if (output->ops->skip != NULL)
-			output->ops->skip(output, chunk);
-		advance(delivery, 1);
-		return 1;
-	}
-	enum outcome outcome = output->ops->write(output, chunk, &count);
-	if (outcome_waits(outcome)) {
-		begin_wait(delivery, outcome, now);
-		return 0;
-	}
-	size_t records = advance(delivery, count);
 	if (outcome == OUTCOME_SENT) {
 		delivery->counters.messages++;
 		delivery->counters.records += records;
-		counters_note_latency(&delivery->counters, now - chunk->read_at);
+		counters_note_latency(&delivery->counters, ns);
 	} else if (outcome != OUTCOME_IGNORED) {
 		enum drop_reason reason = outcomes[outcome].reason;
 		delivery->counters.dropped[reason] += records;
 		log_limited(&delivery->drop_logs[reason], "%sdropped %zu records: %s",
 			    output_label(delivery->settings).text, records, outcomes[outcome].text);
 	}
+}
+
+/* Results of windows have no message to stay together in, and may be more than a peer takes. */
+static size_t offer_in_pieces(struct delivery *delivery, uint64_t now)
+{
+	const struct chunk *chunk = delivery->next;
+	const struct payload *whole = &chunk->payloads[delivery->settings->from];
+	size_t size = whole->buffer->size / whole->records;
+	while (delivery->offered < whole->records) {
+		size_t records =
+			MIN(whole->records - delivery->offered, MAX(PIECE_BYTES / size, 1));
+		struct buffer *buffer =
+			buffer_share(whole->buffer, delivery->offered * size, records * size);
+		struct chunk piece = {.read_at = chunk->read_at};
+		piece.payloads[delivery->settings->from] =
+			(struct payload){buffer, .records = records};
+		enum outcome outcome =
+			delivery->output->ops->write(delivery->output, &piece, &(size_t){1});
+		buffer_put(buffer);
+		if (outcome_waits(outcome)) {
+			begin_wait(delivery, outcome, now);
+			return 0;
+		}
+		count_outcome(delivery, outcome, records, now - MIN(now, chunk->read_at));
+		delivery->offered += records;
+		delivery->records -= records;
+	}
+	delivery->records += delivery->offered;
+	delivery->offered = 0;
+	advance(delivery, 1);
+	return 1;
+}
+
+/* Returns how many chunks the output took, of at most count. */
+static size_t offer(struct delivery *delivery, size_t count, uint64_t now)
+{
+	struct output *output = delivery->output;
+	const struct chunk *chunk = delivery->next;
+	const struct payload *payload = &chunk->payloads[delivery->settings->from];
+	if (payload->buffer == NULL) {
+		if (output->ops->skip != NULL && chunk->rejection != NULL)
+			output->ops->skip(output, chunk);
+		advance(delivery, 1);
+		return 1;
+	}
+	if (payload->envelope == NULL && payload->buffer->size > PIECE_BYTES)
+		return offer_in_pieces(delivery, now);
+	enum outcome outcome = output->ops->write(output, chunk, &count);
+	if (outcome_waits(outcome)) {
+		begin_wait(delivery, outcome, now);
+		return 0;
+	}
+	count_outcome(delivery, outcome, advance(delivery, count), now - MIN(now, chunk->read_at));
 	return count;
 }
 

@@ -13,6 +13,7 @@ struct delivery {
 	struct output_counters counters;
 	struct chunk *next; /* The first of those that it has yet to take, or NULL. */
 	size_t chunks, records;
+	size_t offered;       /* Records of that one which have gone, if it goes in pieces. */
 	const char *awaiting; /* What that one is waiting for, or NULL. */
 
 	uint64_t wait_began, wait_counted;

@@ -34,13 +34,18 @@ static bool is_over(struct drain *drain, enum progress progress)
 	return progress != PROGRESS_WAITING;
 }
 
-enum progress drain_step(struct drain *drain, const struct drain_view *view)
+bool drain_input(struct drain *drain, const struct drain_view *view)
+{
+	if (drain->read_all)
+		return false;
+	bool overdue = clock_now() >= drain->reading_deadline;
+	drain->read_all = is_over(drain, view->input->ops->drain(view->input, overdue));
+	return drain->read_all;
+}
+
+enum progress drain_outputs(struct drain *drain, const struct drain_view *view)
 {
 	uint64_t now = clock_now();
-	if (!drain->read_all)
-		drain->read_all =
-			is_over(drain, view->input->ops->drain(view->input,
-							       now >= drain->reading_deadline));
 	bool waiting = !drain->read_all;
 	for (size_t i = 0; i < view->delivery_count; i++) {
 		const struct delivery *delivery = &view->deliveries[i];

@@ -25,6 +25,8 @@ void drain_begin(struct drain *drain, const struct drain_view *view, uint64_t ti
 /* Brings the deadline forward to about now. */
 void drain_hurry(struct drain *drain);
 
-/* Call it every DRAIN_TICK_MS until it no longer waits. */
+/* Call both every DRAIN_TICK_MS until the second no longer waits. The first is true once, when the
+ * input has just ended. */
 #define DRAIN_TICK_MS 5
-enum progress drain_step(struct drain *drain, const struct drain_view *view);
+bool drain_input(struct drain *drain, const struct drain_view *view);
+enum progress drain_outputs(struct drain *drain, const struct drain_view *view);

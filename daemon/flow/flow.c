@@ -6,8 +6,9 @@
 #include "base/clock.h"
 #include "base/handle.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "flow/drain.h"
+#include "flow/results.h"
+#include "flow/step_log.h"
 
 /* Bytes alone would admit millions of tiny messages, each holding on to a receive buffer. */
 #define MAX_HELD_CHUNKS 8192
@@ -18,22 +19,25 @@
 struct flow {
 	struct flow_config config;
 	size_t sources; /* The input, and each tap. */
-	struct buffer_pool *buffers;
+	struct results_config results;
 	struct input *input;
 	struct delivery deliveries[SETTINGS_MAX_OUTPUTS];
 	size_t delivery_count;
-	bool keeps_input;    /* An output takes the input's records. */
-	bool copies_results; /* An output needs them even if the input gives them a place. */
+	bool keeps_input; /* An output takes the input's records. */
 
 	/* The chunks that are held, in order. The last few are still in the engine. */
 	struct chunk *first, *last;
 	size_t held_chunks, held_bytes, engine_chunks, engine_records;
 	struct input_counters counters;
 	uint64_t read_at, busy_ns;
+	uint64_t clock; /* For the jobs, if a step goes by it. */
 	struct log_limit reject_logs[REJECT_REASON_COUNT];
+	struct step_log step_log;
 
 	uv_prepare_t *pump;
 	uv_idle_t *keep_awake;
+	uv_timer_t *ticker;      /* Or NULL. */
+	bool ticking;            /* A tick is in the engine. */
 	uv_timer_t *drain_timer; /* NULL until a drain begins. */
 	struct drain drain;
 	bool ended;
@@ -42,6 +46,12 @@ struct flow {
 static const struct transform *transform_of(const struct flow *flow)
 {
 	return engine_transform(flow->config.engine);
+}
+
+static bool has_room(const struct flow *flow)
+{
+	return !flow->drain.read_all && !flow->ended && flow->held_chunks < MAX_HELD_CHUNKS &&
+	       flow->held_bytes < flow->config.settings->engine.buffer;
 }
 
 static void charge(struct flow *flow, struct chunk *chunk)
@@ -55,13 +65,6 @@ static void charge(struct flow *flow, struct chunk *chunk)
 	flow->held_bytes += chunk->charge;
 }
 
-static void drop_payload(struct chunk *chunk, enum output_source source)
-{
-	buffer_put(chunk->payloads[source].buffer);
-	chunk->payloads[source].buffer = NULL;
-	chunk->payloads[source].records = 0;
-}
-
 static void settle_first(struct flow *flow)
 {
 	struct chunk *chunk = flow->first;
@@ -71,7 +74,12 @@ static void settle_first(struct flow *flow)
 	for (size_t source = 0; source < flow->sources; source++)
 		buffer_put(chunk->payloads[source].buffer);
 	free(chunk->rejection);
-	flow->input->ops->settle(flow->input, chunk);
+	if (chunk->job.event == EVENT_NONE) {
+		flow->input->ops->settle(flow->input, chunk);
+	} else {
+		image_destroy(chunk->job.image);
+		free(chunk);
+	}
 }
 
 /* Records that crashed the transform still go to the outputs that take the input. */
@@ -83,10 +91,10 @@ static void set_aside(struct flow *flow, struct chunk *chunk)
 	    input->buffer->size > 0)
 		rejects_keep(flow->config.rejects, input->buffer,
 			     counters_reject_name(chunk->reason));
-	if (!flow->keeps_input || chunk->job.count == 0)
-		drop_payload(chunk, SOURCE_INPUT);
-	for (size_t source = SOURCE_RESULTS; source < flow->sources; source++)
-		drop_payload(chunk, source);
+	if (!flow->keeps_input || chunk->job.count == 0) {
+		buffer_put(input->buffer);
+		*input = (struct payload){0};
+	}
 }
 
 static void count_rejection(struct flow *flow, const struct chunk *chunk)
@@ -103,26 +111,24 @@ static void reject_for_fault(struct flow *flow, struct chunk *chunk)
 			: job->fault == JOB_GPU_FAULT     ? REJECT_GPU_FAULT
 							  : REJECT_TRANSFORM_FAULT;
 	chunk->rejection = memory_printf(
-		"%s (%zu records)", job_describe_fault(job, transform_of(flow)).text, job->count);
+		"%s (%zu records)%s", job_describe_fault(job, transform_of(flow)).text, job->count,
+		transform_of(flow)->plan.keeps ? "; the state may hold a part of them" : "");
 }
 
-static void size_results(struct flow *flow, struct chunk *chunk)
+static void conclude_event(struct flow *flow, struct chunk *chunk)
 {
-	for (size_t tap = 0; tap < flow->sources - SOURCE_RESULTS; tap++) {
-		const struct stream *stream = transform_tap(transform_of(flow), tap);
-		const struct job_results *results = &chunk->job.results[tap];
-		struct payload *payload = &chunk->payloads[SOURCE_RESULTS + tap];
-		struct buffer *buffer = payload->buffer;
-		bool elsewhere = results->data != buffer->data;
-		payload->records = results->count;
-		payload->filtered = results->filtered;
-		buffer->size =
-			!elsewhere || flow->copies_results ? results->count * stream->size : 0;
-		if (elsewhere)
-			memcpy(buffer->data, results->data, buffer->size);
-		/* What a filter has left out must not count against an output. */
-		if (stream->ratio == 0)
-			payload->buffer = buffer_fit(buffer);
+	const struct job *job = &chunk->job;
+	flow->ticking &= job->event != EVENT_TICK;
+	if (job->fault != 0 && (job->event != EVENT_TICK || job->fault != JOB_GPU_FAULT))
+		log_error("%s, so %s", job_describe_fault(job, transform_of(flow)).text,
+			  job->event == EVENT_SAVE ? "the state is not saved"
+						   : "results of windows are lost");
+	flow->drain.lost |= job->fault != 0 && flow->drain.read_all;
+	if (job->event == EVENT_END)
+		step_log_end_input(&flow->step_log, flow->config.engine);
+	if (job->event == EVENT_SAVE) {
+		flow->config.saved(flow->config.context, job->fault == 0 ? job->image : NULL);
+		chunk->job.image = job->fault == 0 ? NULL : job->image;
 	}
 }
 
@@ -130,20 +136,23 @@ static void on_transformed(void *context, struct job *job)
 {
 	struct flow *flow = context;
 	struct chunk *chunk = CONTAINER_OF(job, struct chunk, job);
+	if (job->fault != 0 && job->event == EVENT_NONE)
+		reject_for_fault(flow, chunk);
+	results_collect(&flow->results, transform_of(flow), chunk);
 	if (flow->ended)
 		return;
 	flow->engine_chunks--;
 	flow->engine_records -= job->count;
-	if (job->fault != 0)
-		reject_for_fault(flow, chunk);
+	step_log_review(&flow->step_log, flow->config.engine);
 	if (chunk->rejection != NULL)
 		set_aside(flow, chunk);
-	else if (!chunk->is_notice)
-		size_results(flow, chunk);
-	flow->input->ops->transformed(flow->input, chunk);
+	if (job->event == EVENT_NONE)
+		flow->input->ops->transformed(flow->input, chunk);
+	else
+		conclude_event(flow, chunk);
 	if (flow->ended)
 		return;
-	if (job->fault != 0)
+	if (job->fault != 0 && chunk->rejection != NULL)
 		count_rejection(flow, chunk);
 	charge(flow, chunk);
 	for (size_t i = 0; i < flow->delivery_count; i++)
@@ -151,52 +160,9 @@ static void on_transformed(void *context, struct job *job)
 	chunk->outputs_due--;
 }
 
-static void make_room_for_results(struct flow *flow, struct chunk *chunk, size_t tap)
+static void submit(struct flow *flow, struct chunk *chunk)
 {
-	const struct transform *transform = transform_of(flow);
-	struct job *job = &chunk->job;
-	void **place = &job->results[tap].data;
-	/* A transform may multiply the size of its input, but not without end. */
-	size_t limit = MAX(GIB, 8 * flow->config.settings->input.max_message);
-	size_t size = *place == NULL || flow->copies_results
-			      ? transform_most_results(transform, tap, job->count) *
-					transform_tap(transform, tap)->size
-			      : 0;
-	struct buffer *buffer = size <= limit ? buffer_get(flow->buffers, size) : NULL;
-	if (size > limit) {
-		chunk_reject(chunk, REJECT_TOO_LARGE,
-			     memory_printf("a payload of %zu bytes (%zu-byte records) would give "
-					   "over %s of results",
-					   job->count * transform->in_size, transform->in_size,
-					   text_size(limit).text));
-	} else if (buffer == NULL) {
-		chunk_reject(chunk, REJECT_OUT_OF_MEMORY,
-			     memory_printf("no memory for %zu bytes of results", size));
-	} else {
-		chunk->payloads[SOURCE_RESULTS + tap].buffer = buffer;
-		*place = *place != NULL ? *place : buffer->data;
-	}
-}
-
-static void admit(struct flow *flow, struct chunk *chunk)
-{
-	for (size_t source = SOURCE_RESULTS + 1; source < flow->sources; source++) {
-		chunk->job.results[source - SOURCE_RESULTS].data = NULL;
-		chunk->payloads[source] = chunk->payloads[SOURCE_RESULTS];
-		if (chunk->payloads[source].buffer != NULL)
-			buffer_hold(chunk->payloads[source].buffer);
-	}
-	if (chunk->rejection == NULL && flow->keeps_input &&
-	    !flow->input->ops->keep(flow->input, chunk))
-		chunk_reject(chunk, REJECT_OUT_OF_MEMORY,
-			     memory_strdup("no memory for a copy of the records"));
-	for (size_t source = SOURCE_RESULTS; source < flow->sources; source++) {
-		if (chunk->rejection == NULL && !chunk->is_notice)
-			make_room_for_results(flow, chunk, source - SOURCE_RESULTS);
-	}
-	if (chunk->rejection != NULL)
-		count_rejection(flow, chunk);
-
+	chunk->job.clock = flow->clock;
 	chunk->next = NULL;
 	chunk->read_at = flow->read_at;
 	chunk->charge = 0;
@@ -205,23 +171,46 @@ static void admit(struct flow *flow, struct chunk *chunk)
 	flow->last = chunk;
 	flow->held_chunks++;
 	charge(flow, chunk);
-
-	flow->counters.messages++;
-	flow->counters.records += chunk->job.count;
 	flow->engine_chunks++;
 	flow->engine_records += chunk->job.count;
 	engine_submit(flow->config.engine, &chunk->job, on_transformed, flow);
 }
 
-static bool has_room(const struct flow *flow)
+static void admit(struct flow *flow, struct chunk *chunk)
 {
-	return !flow->drain.read_all && !flow->ended && flow->held_chunks < MAX_HELD_CHUNKS &&
-	       flow->held_bytes < flow->config.settings->engine.buffer;
+	if (chunk->rejection == NULL && flow->keeps_input &&
+	    !flow->input->ops->keep(flow->input, chunk))
+		chunk_reject(chunk, REJECT_OUT_OF_MEMORY,
+			     memory_strdup("no memory for a copy of the records"));
+	results_make_room(&flow->results, transform_of(flow), chunk);
+	if (chunk->rejection != NULL)
+		count_rejection(flow, chunk);
+	flow->counters.messages++;
+	flow->counters.records += chunk->job.count;
+	submit(flow, chunk);
+}
+
+static void read_clock(struct flow *flow)
+{
+	if (transform_of(flow)->plan.tick > 0)
+		flow->clock = MAX(flow->clock, clock_wall());
+}
+
+static void submit_event(struct flow *flow, enum job_event event)
+{
+	struct chunk *chunk = memory_alloc(1, sizeof(*chunk));
+	chunk->job.event = event;
+	chunk->job.image = event == EVENT_SAVE ? image_create(&transform_of(flow)->plan) : NULL;
+	read_clock(flow);
+	flow->read_at = has_room(flow) ? clock_now() : flow->read_at;
+	submit(flow, chunk);
+	engine_flush_now(flow->config.engine);
 }
 
 static bool read_burst(struct flow *flow, uint64_t now)
 {
 	size_t count = 0;
+	read_clock(flow);
 	for (struct chunk *chunk; count < BURST && has_room(flow) &&
 				  (chunk = flow->input->ops->read(flow->input)) != NULL;
 	     count++) {
@@ -241,42 +230,28 @@ static struct drain_view view_of(struct flow *flow)
 				   flow->engine_chunks, flow->engine_records};
 }
 
-static bool passes_through(const struct plan *plan, enum output_source source, size_t group)
-{
-	size_t stream = source == SOURCE_INPUT ? PLAN_INPUT : plan->taps[source - SOURCE_RESULTS];
-	while (stream != PLAN_INPUT && plan->streams[stream].producer != group)
-		stream = plan->groups[plan->streams[stream].producer].source;
-	return stream != PLAN_INPUT;
-}
-
-static void drop_incomplete_groups(struct flow *flow)
-{
-	const struct plan *plan = &transform_of(flow)->plan;
-	for (size_t group = 0; group < plan->group_count; group++) {
-		size_t records = engine_incomplete_records(flow->config.engine, group);
-		if (records == 0)
-			continue;
-		log_warning("dropped %zu records: the input ended before they made a whole one for "
-			    "step %s",
-			    records, plan->groups[group].steps[0]->name);
-		for (size_t i = 0; i < flow->delivery_count; i++) {
-			struct delivery *delivery = &flow->deliveries[i];
-			if (passes_through(plan, delivery->settings->from, group))
-				delivery->counters.dropped[DROP_INCOMPLETE_GROUP] += records;
-		}
-	}
-}
-
 static void on_drain_tick(uv_timer_t *timer)
 {
 	struct flow *flow = timer->data;
 	struct drain_view view = view_of(flow);
-	enum progress progress = drain_step(&flow->drain, &view);
-	if (progress == PROGRESS_WAITING)
+	if (drain_input(&flow->drain, &view) && transform_of(flow)->plan.remembering != NULL)
+		submit_event(flow, flow->config.saved != NULL ? EVENT_SAVE : EVENT_END);
+	view = view_of(flow);
+	enum progress progress =
+		flow->ended ? PROGRESS_WAITING : drain_outputs(&flow->drain, &view);
+	if (progress != PROGRESS_WAITING)
+		flow_fail(flow, progress == PROGRESS_LOST ? -EIO : 0,
+			  &(struct error){"exiting with records undelivered"});
+}
+
+/* An input that is backed up is not idle. */
+static void on_tick(uv_timer_t *timer)
+{
+	struct flow *flow = timer->data;
+	if (flow->ticking || !has_room(flow) || flow->input->ops->ready(flow->input))
 		return;
-	drop_incomplete_groups(flow);
-	flow_fail(flow, progress == PROGRESS_LOST ? -EIO : 0,
-		  &(struct error){"exiting with records undelivered"});
+	flow->ticking = true;
+	submit_event(flow, EVENT_TICK);
 }
 
 static void stay_awake(uv_idle_t *idle UNUSED)
@@ -319,7 +294,9 @@ struct flow *flow_create(const struct flow_config *config)
 	struct flow *flow = memory_alloc(1, sizeof(*flow));
 	flow->config = *config;
 	flow->sources = SOURCE_RESULTS + transform->plan.tap_count;
-	flow->buffers = buffer_pool_create();
+	flow->results.buffers = buffer_pool_create();
+	/* A transform may multiply the size of its input, but not without end. */
+	flow->results.limit = MAX(GIB, 8 * config->settings->input.max_message);
 	return flow;
 }
 
@@ -330,7 +307,7 @@ const struct flow_config *flow_config(const struct flow *flow)
 
 struct buffer_pool *flow_buffers(const struct flow *flow)
 {
-	return flow->buffers;
+	return flow->results.buffers;
 }
 
 void flow_add_output(struct flow *flow, struct output *output,
@@ -340,7 +317,7 @@ void flow_add_output(struct flow *flow, struct output *output,
 	flow->deliveries[flow->delivery_count++] =
 		(struct delivery){.output = output, .settings = settings};
 	flow->keeps_input |= settings->from == SOURCE_INPUT;
-	flow->copies_results |= settings->from == SOURCE_RESULTS && !output->takes_references;
+	flow->results.copies |= settings->from == SOURCE_RESULTS && !output->takes_references;
 }
 
 void flow_start(struct flow *flow, struct input *input)
@@ -348,6 +325,11 @@ void flow_start(struct flow *flow, struct input *input)
 	flow->input = input;
 	flow->keep_awake = handle_idle(flow->config.loop, flow);
 	flow->pump = handle_prepare(flow->config.loop, on_pump, flow);
+	uint64_t tick = handle_ms(transform_of(flow)->plan.tick);
+	if (tick > 0) {
+		flow->ticker = handle_timer(flow->config.loop, flow);
+		uv_timer_start(flow->ticker, on_tick, tick, tick);
+	}
 }
 
 void flow_state(struct flow *flow, struct flow_state *state)
@@ -372,6 +354,9 @@ void flow_state(struct flow *flow, struct flow_state *state)
 			.held_records = flow->engine_records + delivery->records,
 			.awaiting = delivery->awaiting,
 		};
+		step_log_count(&flow->step_log, flow->config.engine,
+			       transform_stream_of(transform_of(flow), delivery->settings),
+			       &state->outputs[i].counters);
 		delivery->output->ops->state(delivery->output, &state->outputs[i].own);
 	}
 }
@@ -432,6 +417,12 @@ void flow_drain(struct flow *flow, uint64_t timeout)
 	uv_timer_start(flow->drain_timer, on_drain_tick, 0, DRAIN_TICK_MS);
 }
 
+void flow_save(struct flow *flow)
+{
+	if (flow->drain_timer == NULL && !flow->ended)
+		submit_event(flow, EVENT_SAVE);
+}
+
 void flow_close(struct flow *flow)
 {
 	if (flow == NULL)
@@ -456,7 +447,8 @@ void flow_destroy(struct flow *flow)
 	}
 	handle_close(flow->pump);
 	handle_close(flow->keep_awake);
+	handle_close(flow->ticker);
 	handle_close(flow->drain_timer);
-	buffer_pool_destroy(flow->buffers);
+	buffer_pool_destroy(flow->results.buffers);
 	free(flow);
 }

@@ -22,6 +22,9 @@ struct flow_config {
 	 */
 	void (*ended)(void *context, int rc, const struct error *error);
 	void *context;
+	/* Or NULL. Takes an image of what the steps remember, or gets NULL if a fault has spoilt
+	 * that. With this, a drain ends with an image, and leaves the windows open. */
+	void (*saved)(void *context, struct image *image);
 };
 
 struct flow_output_state {
@@ -65,6 +68,9 @@ void flow_review(struct flow *flow);
 /* Reads until the input has nothing more, delivers what was read, and ends; within timeout ns, or
  * FLOW_NO_DEADLINE. A second call brings the deadline forward to about now. */
 void flow_drain(struct flow *flow, uint64_t timeout);
+
+/* Makes an image at the present place in the stream, for saved. Nothing in a drain. */
+void flow_save(struct flow *flow);
 
 /* For an input or an output that cannot go on: nothing more moves, and the flow ends with this. */
 void flow_fail(struct flow *flow, int rc, const struct error *error);

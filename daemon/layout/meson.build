@@ -3,6 +3,7 @@ layout = declare_dependency(
   link_with: static_library(
     'layout',
     files(
+      'carry.c',
       'compare.c',
       'dtype.c',
       'fingerprint.c',

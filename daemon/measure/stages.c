@@ -63,14 +63,20 @@ int stages_copy(const struct workload *workload, size_t threads, uint64_t durati
 	return 0;
 }
 
+static void resubmit(struct runner *runner, const struct workload *workload, struct job *job)
+{
+	workload_free_results(workload, job);
+	runner_submit(runner, job);
+}
+
 /* Each job goes round until the time is up, and at least once. The clock covers filling and
  * emptying the engine, so the rate errs on the low side. */
-static int cycle(struct runner *runner, struct job *jobs, uint64_t duration, double *rate,
+static int cycle(struct runner *runner, struct workload *workload, uint64_t duration, double *rate,
 		 struct error *error)
 {
 	uint64_t start = clock_now();
-	for (size_t i = 0; i < WORKLOAD_JOBS; i++)
-		runner_submit(runner, &jobs[i]);
+	for (size_t i = 0; i < ARRAY_LENGTH(workload->jobs); i++)
+		resubmit(runner, workload, &workload->jobs[i]);
 	size_t records = 0;
 	int rc = 0;
 	for (struct job *job; (job = runner_wait(runner)) != NULL;) {
@@ -78,7 +84,7 @@ static int cycle(struct runner *runner, struct job *jobs, uint64_t duration, dou
 		if (rc == 0)
 			rc = runner_check(runner, job, error);
 		if (rc == 0 && clock_now() - start < duration)
-			runner_submit(runner, job);
+			resubmit(runner, workload, job);
 	}
 	*rate = (double)records / clock_seconds(clock_now() - start);
 	return rc;
@@ -89,15 +95,17 @@ static int run_jobs(struct runner *runner, struct workload *workload, uint64_t d
 {
 	const struct transform *transform = engine_transform(runner_engine(runner));
 	/* Where results depend on what came before, only the first round's can be compared. */
-	bool first_counts = transform->plan.remembering != NULL;
-	int rc = cycle(runner, workload->jobs, 0, rate, error); /* To warm up. */
+	bool first_counts = transform->plan.remembering != NULL || transform->plan.keeps;
+	int rc = cycle(runner, workload, 0, rate, error); /* To warm up. */
 	if (rc == 0 && first_counts)
 		workload_copy_results(workload, transform, results);
 	memset(workload->out[0].bytes, 0xff, workload->out[0].size);
 	if (rc == 0)
-		rc = cycle(runner, workload->jobs, duration, rate, error);
+		rc = cycle(runner, workload, duration, rate, error);
 	if (rc == 0 && !first_counts)
 		workload_copy_results(workload, transform, results);
+	for (size_t i = 0; i < ARRAY_LENGTH(workload->jobs); i++)
+		workload_free_results(workload, &workload->jobs[i]);
 	return rc;
 }
 

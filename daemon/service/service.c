@@ -278,7 +278,7 @@ static int start(struct service *service, const struct settings_source *source, 
 	if (rc != 0)
 		return rc;
 	service->flow = flow_create(&(struct flow_config){
-		loop, settings, service->engine, service->rejects, on_flow_ended, service});
+		loop, settings, service->engine, service->rejects, on_flow_ended, service, NULL});
 
 	/* From here a signal must not kill: the input is about to accept records. */
 	service->signal_fd = signals_divert();

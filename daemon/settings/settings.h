@@ -63,7 +63,8 @@ enum backend_choice {
 };
 enum step_backend {
 	STEP_BACKEND_AUTO,
-	STEP_BACKEND_CPU
+	STEP_BACKEND_CPU,
+	STEP_BACKEND_CUDA
 };
 enum transfer_mode {
 	TRANSFER_COPY,
@@ -107,6 +108,7 @@ struct output_settings {
 	struct setting_text from_name;
 	enum output_source from;
 	struct setting_text file; /* A pattern for strftime, in place of the socket. */
+	struct setting_text topic;
 	int consumers;
 	struct socket_settings socket;
 	enum when_full when_full;
@@ -132,6 +134,8 @@ struct step_settings {
 	struct stream_ref from;
 	/* Numbers or enumerators, so only the transform can tell whether they are valid. */
 	struct setting_text each, history, stride, fft;
+	struct setting_text key, max_keys, expire, time, time_unit, max_jump;
+	struct setting_text window, slide, lateness, idle, merge, bins;
 	bool inverse;
 	enum step_backend backend;
 };

@@ -17,7 +17,7 @@ static const char *const sockets[] = {"pull", "sub", "router", "pub", "push"};
 static const char *const when_fulls[] = {"block", "drop"};
 static const char *const maths[] = {"exact", "fast"};
 static const char *const backends[] = {"auto", "cuda", "cpu"};
-static const char *const step_backends[] = {"auto", "cpu"};
+static const char *const step_backends[] = {"auto", "cpu", "cuda"};
 static const char *const transfers[] = {"copy", "mapped"};
 static const char *const levels[] = {"error", "warning", "info", "debug"};
 
@@ -65,6 +65,7 @@ const struct settings_key settings_keys[] = {
 	KEY(output, enabled, outputs[0].enabled, BOOL, "true"),
 	KEY(output, from, outputs[0].from_name, TEXT, "last"),
 	KEY(output, file, outputs[0].file, PATTERN, NULL),
+	KEY(output, topic, outputs[0].topic, TEXT, NULL, SOCKET_ONLY),
 	KEY(output, consumers, outputs[0].consumers, COUNT, "1", .range = {1, 1024}, SOCKET_ONLY),
 	KEY(output, when_full, outputs[0].when_full, CHOICE, "block", ONE_OF(when_fulls)),
 	KEY(output, drain_timeout, outputs[0].drain_timeout, DURATION, "30s", .range = {0, DAY}),
@@ -88,6 +89,18 @@ const struct settings_key settings_keys[] = {
 	KEY(step, history, transform.steps[0].history, TEXT, NULL),
 	KEY(step, stride, transform.steps[0].stride, TEXT, NULL),
 	KEY(step, fft, transform.steps[0].fft, TEXT, NULL),
+	KEY(step, key, transform.steps[0].key, TEXT, NULL),
+	KEY(step, max_keys, transform.steps[0].max_keys, TEXT, NULL),
+	KEY(step, expire, transform.steps[0].expire, TEXT, NULL),
+	KEY(step, time, transform.steps[0].time, TEXT, NULL),
+	KEY(step, time_unit, transform.steps[0].time_unit, TEXT, NULL),
+	KEY(step, max_jump, transform.steps[0].max_jump, TEXT, NULL),
+	KEY(step, window, transform.steps[0].window, TEXT, NULL),
+	KEY(step, slide, transform.steps[0].slide, TEXT, NULL),
+	KEY(step, lateness, transform.steps[0].lateness, TEXT, NULL),
+	KEY(step, idle, transform.steps[0].idle, TEXT, NULL),
+	KEY(step, merge, transform.steps[0].merge, TEXT, NULL),
+	KEY(step, bins, transform.steps[0].bins, TEXT, NULL),
 	KEY(step, inverse, transform.steps[0].inverse, BOOL, "false"),
 	KEY(step, backend, transform.steps[0].backend, CHOICE, "auto", ONE_OF(step_backends)),
 

@@ -1,6 +1,20 @@
 /* What the daemon and a transform's shared library agree on. Plain C without includes. */
 #pragma once
 
+/* Calls of a step that keeps something, in the order in which they are made. */
+struct structpipe_visits {
+	/* For the record with the number first, and on from there. */
+	const void *in;
+	void *out;
+	unsigned char *keep;
+	unsigned long first, position;
+
+	const void *params;
+	const unsigned *records; /* By number. */
+	void *const *values;     /* Each one's cells. */
+	unsigned long count;
+};
+
 struct structpipe_step {
 	/* Makes the calls for count records, a stride apart, of which the first has this position.
 	 * in and out may have any alignment unless there is a history, params has that of Params,
@@ -13,7 +27,13 @@ struct structpipe_step {
 	 * are. to may be from, and has room for count. */
 	unsigned long (*compact)(void *to, const void *from, const unsigned char *keep,
 				 unsigned long count);
-	unsigned long in_align, out_align;
+
+	/* For a step that keeps something. A histogram's run makes its marks; any other such step
+	 * has visit in place of run. The last two are user code. */
+	void (*label)(const void *in, unsigned long *labels, unsigned long count);
+	void (*visit)(const struct structpipe_visits *visits);
+	void (*merge)(void *into, const void *later); /* A whole value. */
+	unsigned long in_align, out_align, cell_align;
 };
 
 /* The library's one export, under the name structpipe_library. */

@@ -15,8 +15,6 @@
 				     ? STRUCTPIPE_READ                                             \
 				     : STRUCTPIPE_WRITTEN))
 
-__attribute__((visibility("default"))) extern struct structpipe_library structpipe_library;
-
 #undef STRUCTPIPE_LANES
 #ifdef STRUCTPIPE_LOOP
 #include "lockstep.h"
@@ -113,10 +111,3 @@ static size_t STRUCTPIPE_OF(compact)(void *to, const void *from, const uint8_t *
 	}
 	return kept;
 }
-
-static const struct structpipe_step STRUCTPIPE_OF(step) = {
-	.run = STRUCTPIPE_OF(run),
-	.compact = STRUCTPIPE_FORM == STRUCTPIPE_FORM_FILTER ? STRUCTPIPE_OF(compact) : 0,
-	.in_align = _Alignof(STRUCTPIPE_OF(in)),
-	.out_align = _Alignof(STRUCTPIPE_OF(out)),
-};

@@ -42,15 +42,19 @@ __device__ __forceinline__ const typename User::in *record_of(const kernel_launc
 }
 
 template <class User>
+__device__ __forceinline__ unsigned long position_of(const kernel_launch &launch, unsigned record)
+{
+	return (static_cast<unsigned long>(launch.position_high) << 32 | launch.position_low) +
+	       static_cast<unsigned long>(record) * User::stride;
+}
+
+template <class User>
 __device__ __forceinline__ void apply(const kernel_launch &launch, unsigned call,
 				      const typename User::in *in, typename User::out *out)
 {
 	const unsigned record = call / User::each;
-	const unsigned long position =
-		(static_cast<unsigned long>(launch.position_high) << 32 | launch.position_low) +
-		static_cast<unsigned long>(record) * User::stride;
-	const bool kept =
-		User::apply(in, call % User::each, out, params_of<User>(launch, record), position);
+	const bool kept = User::apply(in, call % User::each, out, params_of<User>(launch, record),
+				      position_of<User>(launch, record));
 	if constexpr (User::form == filter_form)
 		launch.keep[call] = kept;
 }

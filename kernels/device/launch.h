@@ -19,6 +19,20 @@ struct kernel_launch {
 	unsigned position_high;
 };
 
+#define CELLS_SPAN 16U
+#define CELLS_THREADS 128
+#define CELLS_EXPIRED 0x80000000U
+
+/* The other argument of the kernels of a step that keeps something. */
+struct cells_launch {
+	void *values; /* Of the entries. */
+	void *parts;  /* With merge: room for a value for each span but the first. */
+	/* The launch's records, by number, in the order of their entries; with CELLS_EXPIRED if the
+	 * state starts afresh. */
+	const unsigned *records, *entries;
+	unsigned count;
+};
+
 /* How to launch it: a block of threads takes a piece of piece_items items at a time. */
 struct kernel_shape {
 	unsigned threads;

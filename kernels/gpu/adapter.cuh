@@ -1,4 +1,5 @@
 /* What it takes to present the glue, which daemon/compile/glue.h describes, to the kernels. */
+#include "cells.cuh"
 #include "kernel.cuh"
 
 /* A record type as something that can be declared and assigned: not const, and not an array. */

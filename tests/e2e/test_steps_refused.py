@@ -34,7 +34,7 @@ REFUSALS = [
     ("steps = copy\n[steps.copy]\neach = 2", 5, "did you mean step.copy.each?"),
     ("steps = copy\neach = 2", 4, "did you mean step.NAME.each?"),
     (step("copy", "eech = 2"), 5, "unknown key step.copy.eech; did you mean step.copy.each?"),
-    (step("copy", "backend = gpu"), 5, "step.copy.backend: expected auto or cpu\n"),
+    (step("copy", "backend = gpu"), 5, "step.copy.backend: expected auto, cpu or cuda\n"),
     (step("copy", "inverse = true"), 5, "step.copy.inverse needs step.copy.fft"),
     (step("copy", "from = inptu"), 5, "did you mean input?"),
     ("steps = copy\n[output]\nfrom = copy.filtered", "copy", "step copy is no filter; let it"),

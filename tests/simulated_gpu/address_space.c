@@ -64,6 +64,17 @@ void *address_space_resolve(const void *address, size_t size)
 	return translate(SIDE_DEVICE, address, size);
 }
 
+void *address_space_find(const void *address)
+{
+	pthread_rwlock_rdlock(&lock);
+	const struct range *range = find(SIDE_DEVICE, address, 1);
+	void *found = range != NULL ? range->start[SIDE_HOST] +
+					      ((char *)address - range->start[SIDE_DEVICE])
+				    : NULL;
+	pthread_rwlock_unlock(&lock);
+	return found;
+}
+
 void *address_space_pinned(const void *host, size_t size)
 {
 	translate(SIDE_HOST, host, size);

@@ -12,3 +12,6 @@ void *address_space_resolve(const void *address, size_t size);
 
 /* Returns host, whose bytes must all have been pinned by one call. */
 void *address_space_pinned(const void *host, size_t size);
+
+/* The same as resolve, for an address that may be stale or NULL; then the result is NULL. */
+void *address_space_find(const void *address);

@@ -46,10 +46,31 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMe
 	return cudaMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
 }
 
-/* Only into ordinary host memory. It waits for no stream. */
+/* Between the device and ordinary host memory. It waits for no stream. */
 cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
 {
-	REQUIRE(kind == cudaMemcpyDefault);
-	memcpy(to, address_space_resolve(from, size), size);
+	if (kind == cudaMemcpyHostToDevice)
+		memcpy(address_space_resolve(to, size), from, size);
+	else
+		memcpy(to, address_space_resolve(from, size), size);
+	return device_status();
+}
+
+struct filling {
+	void *to;
+	int byte;
+	size_t size;
+};
+
+static void run_filling(void *argument)
+{
+	const struct filling *filling = argument;
+	memset(address_space_resolve(filling->to, filling->size), filling->byte, filling->size);
+}
+
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t stream)
+{
+	stream_enqueue(stream, run_filling, &(struct filling){to, byte, size},
+		       sizeof(struct filling));
 	return device_status();
 }

@@ -54,6 +54,7 @@ cudaError_t cudaHostUnregister(void *host);
 cudaError_t cudaHostGetDevicePointer(void **address, void *host, unsigned flags);
 
 /* copy.c */
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t stream);
 cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
 			    cudaStream_t stream);

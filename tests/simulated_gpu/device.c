@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/util.h"
+#include "tests/simulated_gpu/scenario.h"
 
 static _Thread_local int current;
 static atomic_bool failed;
@@ -46,6 +47,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
 {
 	REQUIRE(device >= 0 && device < DEVICE_COUNT);
 	*properties = (struct cudaDeviceProp){
+		.totalGlobalMem = MIN(scenario.memory, 16 * GIB),
 		.name = "simulated device",
 		.hostRegisterSupported = true,
 		.canMapHostMemory = true,

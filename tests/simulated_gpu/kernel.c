@@ -17,6 +17,8 @@
 
 const char cuda_kernel_backend_name[] = "simulated";
 
+static atomic_size_t launches;
+
 struct cuda_kernel {
 	const struct transform *transform;
 	int device;
@@ -26,6 +28,8 @@ struct call {
 	const struct transform *transform;
 	const struct group *group;
 	struct kernel_launch launch;
+	uint64_t *labels;
+	struct cells_launch cells;
 	size_t number;
 	void *between[2]; /* A result that one step of the group hands to the next. */
 };
@@ -53,7 +57,8 @@ static void *resolve_records(const void *address, size_t count, size_t size)
 
 static size_t result_size(const struct group *group)
 {
-	return group->steps[group->step_count - 1]->out->size;
+	const struct step *last = group->steps[group->step_count - 1];
+	return last->keeping.kind == KEEPS_BINS ? last->keeping.mark_size : last->out->size;
 }
 
 /* Turns the device's addresses into the host's. */
@@ -68,7 +73,8 @@ static void resolve(struct call *call)
 					     step->history + (launch->count - 1) * step->stride + 1,
 					     step->in->size) +
 		     past;
-	launch->out = resolve_records(launch->out, calls, result_size(call->group));
+	if (step->keeping.kind != KEEPS_WINDOWS)
+		launch->out = resolve_records(launch->out, calls, result_size(call->group));
 	if (call->group->filters)
 		launch->keep = address_space_resolve(launch->keep, calls);
 	launch->run_count = MAX(launch->run_count, 1);
@@ -137,6 +143,36 @@ static void transform_runs(void *argument)
 			    params != NULL ? params + run * call->transform->params_size : NULL);
 }
 
+/* In the order given, and so without merging. */
+static void update_cells(void *argument)
+{
+	const struct call *call = argument;
+	const struct kernel_launch *launch = &call->launch;
+	const struct step *step = call->group->steps[0];
+	size_t size = keeping_value_size(&step->keeping);
+	const unsigned *records =
+		address_space_resolve(call->cells.records, call->cells.count * sizeof(unsigned));
+	const unsigned *entries =
+		address_space_resolve(call->cells.entries, call->cells.count * sizeof(unsigned));
+	for (size_t at = 0; at < call->cells.count; at++) {
+		unsigned record = records[at] & ~CELLS_EXPIRED;
+		void *value = address_space_resolve((char *)call->cells.values + entries[at] * size,
+						    size);
+		if (records[at] & CELLS_EXPIRED)
+			memset(value, 0, size);
+		size_t run = 0;
+		while (record >= launch->run_ends[run])
+			run++;
+		step->code->visit(&(struct structpipe_visits){
+			launch->in, launch->out, launch->keep, 0,
+			(uint64_t)launch->position_high << 32 | launch->position_low,
+			launch->params != NULL
+				? (const char *)launch->params + run * call->transform->params_size
+				: NULL,
+			&record, &value, 1});
+	}
+}
+
 static void spoil_results(const struct call *call)
 {
 	unsigned char *out = call->launch.out;
@@ -154,7 +190,8 @@ static void run_kernel(void *argument)
 	size_t widest = call->group->step_count > 1 ? call->group->widest : 1;
 	call->between[0] = memory_alloc(2, widest);
 	call->between[1] = (char *)call->between[0] + widest;
-	if (call->number == scenario.fault || guard_run(transform_runs, call) != GUARD_OK)
+	if (call->number == scenario.fault ||
+	    guard_run(call->cells.count > 0 ? update_cells : transform_runs, call) != GUARD_OK)
 		device_fail();
 	else if (call->number == scenario.wrong)
 		spoil_results(call);
@@ -165,7 +202,6 @@ cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
 			       struct kernel_launch launch, bool on_host UNUSED,
 			       cudaStream_t stream)
 {
-	static atomic_size_t launches;
 	REQUIRE(kernel->device == device_current());
 	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
 			    .number = ++launches};
@@ -187,5 +223,34 @@ cudaError_t cuda_kernel_mend(const struct cuda_kernel *kernel, void *records, si
 	struct call call = {kernel->transform, .launch = {records, .count = (unsigned)count}};
 	if (kernel->transform->mend_input != NULL)
 		stream_enqueue(stream, run_mending, &call, sizeof(call));
+	return device_status();
+}
+
+static void run_labelling(void *argument)
+{
+	struct call *call = argument;
+	const struct step *step = call->group->steps[0];
+	size_t size = call->launch.count * step->keeping.label_words * sizeof(uint64_t);
+	resolve(call);
+	step->code->label(call->launch.in, address_space_resolve(call->labels, size),
+			  call->launch.count);
+}
+
+cudaError_t cuda_kernel_label(const struct cuda_kernel *kernel, size_t group,
+			      struct kernel_launch launch, uint64_t *labels, cudaStream_t stream)
+{
+	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
+			    .labels = labels};
+	stream_enqueue(stream, run_labelling, &call, sizeof(call));
+	return device_status();
+}
+
+cudaError_t cuda_kernel_update(const struct cuda_kernel *kernel, size_t group,
+			       struct kernel_launch launch, struct cells_launch cells,
+			       cudaStream_t stream)
+{
+	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
+			    .cells = cells, .number = ++launches};
+	stream_enqueue(stream, run_kernel, &call, sizeof(call));
 	return device_status();
 }

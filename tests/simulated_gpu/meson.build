@@ -3,7 +3,7 @@
 executable(
   'structpipe-simulated',
   files('address_space.c', 'copy.c', 'device.c', 'event.c', 'kernel.c', 'moves.c', 'scenario.c',
-    'stream.c'),
+    'stream.c', 'table.c'),
   cuda_host_sources,
   objects: structpipe.extract_all_objects(recursive: false),
   dependencies: cli_deps,

@@ -30,7 +30,9 @@ static void write_kernels(const struct transform *transform, FILE *out)
 	     group++) {
 		const struct step *first = group->steps[0];
 		if (glue_has_step(first, GLUE_GPU))
-			glue_include(transform, first, group->filters ? STEP_FILTER : first->form,
+			glue_include(transform, first,
+				     group->step_count > 1 && group->filters ? STEP_FILTER
+									     : first->form,
 				     "group.cuh", out);
 	}
 }

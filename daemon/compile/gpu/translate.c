@@ -305,7 +305,9 @@ static void force_inline(struct translator *self, const struct transform *transf
 	bool wanted = token_is(&file, GLUE_FILE) && token_is(start, "static");
 	for (size_t i = 0; i < transform->step_count; i++) {
 		const char *function = transform->steps[i].function;
-		wanted |= function != NULL && token_is(name, function);
+		const char *merge = transform->steps[i].keeping.merge;
+		wanted |= (function != NULL && token_is(name, function)) ||
+			  (merge != NULL && token_is(name, merge));
 	}
 	if (!wanted)
 		return;

@@ -7,24 +7,15 @@
 #include "base/cores.h"
 #include "base/memory.h"
 #include "engine/backend.h"
-#include "engine/cpu/cpu_pass.h"
+#include "engine/cpu/cpu_worker.h"
 #include "engine/pool.h"
 
 /* A part must be worth waking a thread for. */
 #define PART_NS (100 * NS_PER_US)
-/* What a pass keeps between its groups should stay in the second-level cache. */
-#define PASS_BYTES (256 * KIB)
-#define TAILS_IN_A_PASS 4 /* Or copying a long history would be most of the work. */
 
 struct cpu_batch {
 	struct batch batch;
 	struct work work;
-};
-
-struct worker {
-	struct pass pass;
-	struct cpu_pass cpu;
-	void *memory[PLAN_MAX_STREAMS];
 };
 
 struct cpu_backend {
@@ -32,9 +23,8 @@ struct cpu_backend {
 	struct backend_config config;
 	struct pool *pool;
 	size_t threads;
-	size_t pass_records; /* The most. */
 	struct cpu_batch *batches;
-	struct worker *workers;
+	struct cpu_worker *workers;
 	_Atomic uint64_t ps_per_record; /* What the last batch cost, in picoseconds. */
 };
 
@@ -46,18 +36,10 @@ static struct cpu_backend *cpu_of(struct backend *backend)
 static void run_part(struct work *work, size_t part, size_t index)
 {
 	struct batch *batch = &CONTAINER_OF(work, struct cpu_batch, work)->batch;
-	struct worker *worker = &cpu_of(batch->backend)->workers[index];
-	struct pass *pass = &worker->pass;
+	struct cpu_worker *worker = &cpu_of(batch->backend)->workers[index];
 	uint64_t start = clock_now();
-	pass_begin(pass, batch, part, work->parts);
-	const struct plan *plan = pass->plan;
-	REQUIRE(cpu_pass_take_input(pass));
-	for (size_t group = 0; group < plan->group_count; group++)
-		REQUIRE(cpu_pass_run(&worker->cpu, pass, group));
-	for (size_t tap = 0; tap < plan->tap_count; tap++) {
-		if (!cpu_pass_writes_jobs(&plan->streams[plan->taps[tap]]))
-			pass_scatter(pass, plan->taps[tap], 0, 1);
-	}
+	pass_begin(&worker->pass, batch, part, work->parts);
+	REQUIRE(cpu_worker_run(worker, NULL));
 	batch->stage_ns[STAGE_COMPUTE] += clock_now() - start;
 }
 
@@ -65,7 +47,8 @@ static void on_parts_done(struct work *work)
 {
 	struct batch *batch = &CONTAINER_OF(work, struct cpu_batch, work)->batch;
 	struct cpu_backend *cpu = cpu_of(batch->backend);
-	cpu->ps_per_record = batch->stage_ns[STAGE_COMPUTE] * 1000 / batch->records;
+	if (batch->records > 0)
+		cpu->ps_per_record = batch->stage_ns[STAGE_COMPUTE] * 1000 / batch->records;
 	cpu->config.complete(cpu->config.context, batch);
 }
 
@@ -75,7 +58,7 @@ static void cpu_submit(struct backend *self, struct batch *batch)
 	struct cpu_backend *cpu = cpu_of(self);
 	struct work *work = &CONTAINER_OF(batch, struct cpu_batch, batch)->work;
 	double worth = (double)batch->records * (double)cpu->ps_per_record / (1000.0 * PART_NS);
-	work->parts = MAX(howmany(batch->records, cpu->pass_records),
+	work->parts = MAX(howmany(MAX(batch->records, 1), cpu->workers->most_records),
 			  (size_t)MIN(worth, (double)MIN(cpu->threads, batch->records)));
 	batch->ticket = self->order->next_ticket;
 	self->order->next_ticket += work->parts;
@@ -86,12 +69,8 @@ static void cpu_destroy(struct backend *self)
 {
 	struct cpu_backend *cpu = cpu_of(self);
 	pool_destroy(cpu->pool);
-	for (struct worker *worker = cpu->workers; worker < cpu->workers + cpu->threads; worker++) {
-		for (size_t i = 0; i < PLAN_MAX_STREAMS; i++)
-			free(worker->memory[i]);
-		cpu_pass_finish(&worker->cpu);
-		pass_finish(&worker->pass);
-	}
+	for (size_t i = 0; i < cpu->threads; i++)
+		cpu_worker_finish(&cpu->workers[i]);
 	order_destroy(self->order);
 	free(cpu->workers);
 	free(cpu->batches);
@@ -104,42 +83,6 @@ static const struct backend_ops cpu_ops = {
 	.destroy = cpu_destroy,
 };
 
-static size_t choose_pass_records(const struct backend_config *config)
-{
-	const struct plan *plan = &config->transform->plan;
-	if (plan->is_simple && !cpu_pass_gathers(config->transform))
-		return config->direct_records;
-	size_t bytes = PASS_BYTES;
-	for (size_t i = 0; i < plan->stream_count; i++)
-		bytes = MAX(bytes, TAILS_IN_A_PASS * plan->streams[i].tail_room);
-	return MAX(1, MIN(bytes / plan->record_bytes, config->direct_records));
-}
-
-static bool set_up_worker(const struct cpu_backend *cpu, struct worker *worker)
-{
-	const struct transform *transform = cpu->config.transform;
-	const struct plan *plan = &transform->plan;
-	pass_init(&worker->pass, plan, cpu->backend.order);
-	for (size_t i = 0; i < plan->stream_count; i++) {
-		const struct stream *stream = &plan->streams[i];
-		if (i == PLAN_INPUT ? !cpu_pass_gathers(transform) : cpu_pass_writes_jobs(stream))
-			continue;
-		size_t size =
-			stream->tail_room + plan_most(plan, i, cpu->pass_records) * stream->size;
-		worker->memory[i] =
-			aligned_alloc(TRANSFORM_MAX_ALIGN, roundup(size, TRANSFORM_MAX_ALIGN));
-		if (worker->memory[i] == NULL)
-			return false;
-		worker->pass.streams[i].records =
-			(unsigned char *)worker->memory[i] + stream->tail_room;
-	}
-	for (size_t i = 0; i < plan->group_count; i++) {
-		if (!chain_init(&worker->cpu.chains[i], &plan->groups[i]))
-			return false;
-	}
-	return true;
-}
-
 int backend_cpu_create(const struct backend_config *config, struct backend **created,
 		       struct error *error)
 {
@@ -149,12 +92,12 @@ int backend_cpu_create(const struct backend_config *config, struct backend **cre
 	struct backend *backend = &cpu->backend;
 	cpu->config = *config;
 	cpu->threads = threads;
-	cpu->pass_records = choose_pass_records(config);
 	cpu->workers = memory_alloc(threads, sizeof(*cpu->workers));
-	backend->order = order_create(&config->transform->plan);
+	backend->order = order_create(config->transform, threads);
 	bool has_memory = backend->order != NULL;
 	for (size_t i = 0; has_memory && i < threads; i++)
-		has_memory = set_up_worker(cpu, &cpu->workers[i]);
+		has_memory = cpu_worker_init(&cpu->workers[i], config->transform, backend->order,
+					     PLAN_INPUT);
 	if (!has_memory) {
 		cpu_destroy(backend);
 		return error_set(

@@ -87,7 +87,7 @@ static int try_step(const struct walk *walk, int index, struct bytes stream)
 	const struct step *step = &transform->steps[index];
 	size_t count = stream.size / step->in->size;
 	size_t past = step->history * step->in->size;
-	if (count == 0)
+	if (count == 0 || step->keeping.kind != KEEPS_NOTHING)
 		return 0;
 	char *copy = memory_aligned(TRANSFORM_MAX_ALIGN, past + stream.size);
 	char *records = (char *)memset(copy, 0, past) + past;

@@ -11,10 +11,12 @@
 #include "base/cores.h"
 #include "base/handle.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "engine/backend.h"
 #include "engine/cuda/cuda_check.h"
 #include "engine/cuda/cuda_moves.h"
 #include "engine/cuda/cuda_pass.h"
+#include "engine/cuda/cuda_store.h"
 #include "engine/cuda/cuda_transfer.h"
 #include "engine/gpu.h"
 #include "engine/pool.h"
@@ -302,6 +304,10 @@ static void cuda_destroy(struct backend *self)
 	}
 	if (cuda->tails_pinned)
 		cuda_release(cudaHostUnregister(self->order->tails));
+	for (size_t i = 0; self->order != NULL && i < PLAN_MAX_GROUPS; i++) {
+		if (self->order->stores[i] != NULL)
+			cuda_store_destroy(self->order->stores[i]->gpu);
+	}
 	order_destroy(self->order);
 	free(cuda->trips);
 	free(cuda);
@@ -332,12 +338,18 @@ static cudaError_t open_devices(struct cuda_backend *cuda)
 							   cudaStreamNonBlocking));
 		}
 	}
-	struct order *order = cuda->backend.order = order_create(plan);
+	struct order *order = cuda->backend.order =
+		order_create(cuda->config.transform, cuda->trip_count);
 	if (order == NULL)
 		return cudaErrorMemoryAllocation;
 	if (order->tails != NULL)
 		CUDA_TRY(cuda_buffer_pin(order->tails, order->tails_size));
 	cuda->tails_pinned = order->tails != NULL;
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct step *step = plan->groups[i].steps[0];
+		if (order->stores[i] != NULL && !step->on_cpu)
+			CUDA_TRY(cuda_store_create(&step->keeping, &order->stores[i]->gpu));
+	}
 	return cudaSuccess;
 }
 
@@ -364,8 +376,9 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 	const struct engine_settings *settings = cuda->config.settings;
 	const struct plan *steps = &cuda->config.transform->plan;
 	bool mapped = settings->transfer == TRANSFER_MAPPED && steps->is_simple;
-	cuda->device_count = devices->count;
-	for (size_t i = 0; i < devices->count; i++)
+	/* A step's entries are on one GPU. */
+	cuda->device_count = steps->keeps ? 1 : devices->count;
+	for (size_t i = 0; i < cuda->device_count; i++)
 		cuda->devices[i].id = devices->ids[i];
 	cuda->stream_count = (size_t)settings->streams;
 	cuda->copy_threads = settings->threads != SETTING_AUTO
@@ -378,11 +391,7 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 	backend->lanes = cuda->device_count * cuda->stream_count;
 	backend->max_param_runs = MAX(1, MIN(runs, BATCH_MAX_SLICES));
 	backend->in_place = mapped;
-	/* Larger batches go that way, for which the host buffers have no room. */
-	bool needs_host = steps->tap_count > 1 || steps->gpu_groups < steps->group_count;
-	backend->best_route = needs_host ? ROUTE_DIRECT_IN : ROUTE_DIRECT;
-	if (needs_host)
-		cuda->config.direct_records = cuda->config.batch_records;
+	backend->best_route = ROUTE_DIRECT;
 	backend->max_direct_slices = mapped ? 1 : MAX_DIRECT_SLICES;
 	backend->stage_width[STAGE_COPY_IN] = cuda->copy_threads;
 	backend->stage_width[STAGE_COPY_OUT] = cuda->copy_threads;
@@ -391,10 +400,31 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 	backend->stage_width[STAGE_UPLOAD] = mapped ? 0 : backend->lanes;
 	backend->stage_width[STAGE_DOWNLOAD] = mapped ? 0 : backend->lanes;
 	snprintf(backend->description, sizeof(backend->description),
-		 "%zu x %.128s, %zu stream%s, %s", devices->count, name, cuda->stream_count,
+		 "%zu x %.128s, %zu stream%s, %s", cuda->device_count, name, cuda->stream_count,
 		 cuda->stream_count == 1 ? "" : "s", mapped ? "mapped" : "copy");
 	STAILQ_INIT(&backend->free_batches);
 	cuda->trip_count = backend->lanes * BUFFERS_PER_STREAM;
+}
+
+static int check_room(const struct plan *plan, const struct gpu_info *info, struct error *error)
+{
+	size_t left = info->memory;
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct step *step = plan->groups[i].steps[0];
+		size_t most = step->on_cpu || step->keeping.kind == KEEPS_NOTHING
+				      ? 0
+				      : cuda_store_most_bytes(&step->keeping);
+		if (most > left)
+			return error_set(
+				error, ENODEV,
+				"step %s may need %s for %zu keys of %zu bytes, and the GPU has "
+				"%s for it; lower step.%s.max_keys, or set its backend = cpu",
+				step->name, text_size(most).text, step->keeping.max_keys,
+				keeping_value_size(&step->keeping), text_size(left).text,
+				step->name);
+		left -= most;
+	}
+	return 0;
 }
 
 int backend_cuda_create(const struct backend_config *config, struct backend **backend,
@@ -402,6 +432,8 @@ int backend_cuda_create(const struct backend_config *config, struct backend **ba
 {
 	struct gpu_info info;
 	int rc = gpu_find(&config->settings->devices, &info, error);
+	if (rc == 0)
+		rc = check_room(&config->transform->plan, &info, error);
 	if (rc != 0)
 		return rc;
 
@@ -413,10 +445,10 @@ int backend_cuda_create(const struct backend_config *config, struct backend **ba
 		cuda_destroy(&cuda->backend);
 		return -ENODEV;
 	}
-	const struct plan *steps = &config->transform->plan;
 	/* Each batch can have a thread asleep on it, beside those that copy. */
-	cuda->pool = pool_create(cuda->trip_count + cuda->copy_threads,
-				 steps->gpu_groups < steps->group_count ? config->timeout : 0);
+	cuda->pool =
+		pool_create(cuda->trip_count + cuda->copy_threads,
+			    cuda_batch_uses_cpu(&config->transform->plan) ? config->timeout : 0);
 	cuda->poller = handle_idle(config->loop, cuda);
 	cuda->watchdog = handle_timer(config->loop, cuda);
 	uint64_t tick = handle_ms(config->timeout / TICKS_PER_TIMEOUT);

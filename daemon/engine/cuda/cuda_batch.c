@@ -6,15 +6,40 @@
 #include "engine/cuda/cuda_check.h"
 #include "engine/cuda/cuda_moves.h"
 
+static bool may_run_on_cpu(const struct group *group)
+{
+	return group->steps[0]->on_cpu || group->steps[0]->keeping.kind != KEEPS_NOTHING;
+}
+
+bool cuda_batch_uses_cpu(const struct plan *plan)
+{
+	return plan->keeps || plan->gpu_groups < plan->group_count;
+}
+
+static bool is_used_on_cpu(const struct plan *plan, size_t stream)
+{
+	bool used = stream != PLAN_INPUT &&
+		    may_run_on_cpu(&plan->groups[plan->streams[stream].producer]);
+	for (size_t i = 0; i < plan->group_count; i++)
+		used |= plan->groups[i].source == stream && may_run_on_cpu(&plan->groups[i]);
+	return used;
+}
+
 static cudaError_t init_records(struct cuda_batch *self, const struct backend_config *config,
 				const struct backend *backend, size_t index)
 {
 	const struct plan *plan = &config->transform->plan;
 	const struct stream *stream = &plan->streams[index];
 	bool made_on_gpu = index != PLAN_INPUT && !plan->groups[stream->producer].steps[0]->on_cpu;
-	bool on_host = !made_on_gpu || stream->read_on_cpu || stream->tap != PLAN_NONE;
+	bool on_host =
+		index == PLAN_INPUT || is_used_on_cpu(plan, index) || stream->tap != PLAN_NONE;
+	/* The larger batches of ROUTE_DIRECT stage neither the input nor the first tap. */
+	bool always_on_host =
+		is_used_on_cpu(plan, index) || (stream->tap != PLAN_NONE && stream->tap > 0);
 	bool on_device = (made_on_gpu || stream->read_on_gpu) && !backend->in_place;
-	size_t host = plan_most(plan, index, config->batch_records) * stream->size;
+	size_t host = plan_most(plan, index,
+				always_on_host ? config->direct_records : config->batch_records) *
+		      stream->size;
 	size_t device = plan_most(plan, index, config->direct_records) * stream->size;
 	/* An fft always reads its most, which may end beyond the records. */
 	size_t room = stream->tail_room;
@@ -39,6 +64,8 @@ static cudaError_t init_work_space(struct cuda_batch *self, const struct backend
 		if (!step->on_cpu && plan_regroups(plan, group))
 			realigned = MAX(realigned, ((called - 1) * step->stride + step->history +
 						    1) * step->in->size);
+		if (!step->on_cpu)
+			uncompacted = MAX(uncompacted, calls * step->keeping.mark_size);
 		if (step->on_cpu || !group->filters)
 			continue;
 		uncompacted = MAX(uncompacted, calls * size);
@@ -77,8 +104,10 @@ static cudaError_t allocate(struct cuda_batch *self, const struct backend_config
 			    const struct backend *backend)
 {
 	const struct plan *plan = &config->transform->plan;
-	for (size_t i = 0; i < plan->stream_count; i++)
-		CUDA_TRY(init_records(self, config, backend, i));
+	for (size_t i = 0; i < plan->stream_count; i++) {
+		if (plan->streams[i].root == PLAN_INPUT)
+			CUDA_TRY(init_records(self, config, backend, i));
+	}
 	CUDA_TRY(init_work_space(self, config));
 	CUDA_TRY(init_params(self, config, backend->max_param_runs));
 	if (backend->order->tails != NULL)
@@ -97,13 +126,14 @@ int cuda_batch_init(struct cuda_batch *self, const struct backend_config *config
 		    const struct backend *backend, struct error *error)
 {
 	const struct plan *plan = &config->transform->plan;
-	pass_init(&self->pass, plan, backend->order);
+	pass_init(&self->pass, plan, backend->order, PLAN_INPUT);
 	int rc = cuda_check(allocate(self, config, backend),
 			    "allocate the GPU's streams and buffers", error);
 	for (size_t i = 0; rc == 0 && i < plan->group_count; i++) {
 		const struct group *group = &plan->groups[i];
 		const struct step *step = group->steps[0];
-		if (step->on_cpu && !chain_init(&self->cpu.chains[i], group))
+		if (plan_root_of(plan, i) == PLAN_INPUT && may_run_on_cpu(group) &&
+		    !cpu_pass_prepare(&self->cpu, plan, i, config->direct_records))
 			rc = error_set(error, ENOMEM, "no memory for step %s", group->name);
 		else if (!step->on_cpu && step->form == STEP_FFT)
 			rc = cuda_fft_create(&step->fft,
@@ -146,6 +176,8 @@ void cuda_batch_finish(struct cuda_batch *self)
 					 &self->run_ends};
 	for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
 		cuda_buffer_finish(buffers[i]);
+	cuda_array_finish(&self->closed.labels);
+	cuda_array_finish(&self->closed.values);
 	free(self->slots);
 	cpu_pass_finish(&self->cpu);
 	pass_finish(&self->pass);

@@ -22,6 +22,11 @@ struct cuda_timer {
 	double ns_per_record; /* Of the input, when the marks were last set. */
 };
 
+struct cuda_entries {
+	struct cuda_array labels, values;
+	size_t count;
+};
+
 enum waiter {
 	WAITER_NONE,
 	WAITER_ASLEEP,
@@ -34,10 +39,11 @@ struct cuda_batch {
 	struct cpu_pass cpu;
 	struct cuda_records records[PLAN_MAX_STREAMS];
 	struct cuda_fft *ffts[PLAN_MAX_GROUPS];
-	/* On the device: a filter's results and flags before compaction, and a copy of regrouped
-	 * records whose place is not aligned. */
+	/* On the device: a filter's results and flags before compaction, or a histogram's marks;
+	 * and a copy of regrouped records whose place is not aligned. */
 	struct cuda_buffer uncompacted, keep, scratch, realigned;
 	struct cuda_buffer cuts;
+	struct cuda_entries closed;          /* By the window that this trip is at. */
 	struct cuda_buffer params, run_ends; /* The ends have a row for each group. */
 	struct params_slot *slots;           /* Over params, one for each run. */
 	unsigned char *tails;                /* The order's, as a kernel addresses them. */
@@ -63,3 +69,6 @@ void cuda_batch_finish(struct cuda_batch *self);
 
 /* The pinned memory that it holds. */
 size_t cuda_batch_host_bytes(const struct cuda_batch *self);
+
+/* Whether a batch's thread may come to run the user's code. */
+bool cuda_batch_uses_cpu(const struct plan *plan);

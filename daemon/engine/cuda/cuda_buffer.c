@@ -37,3 +37,9 @@ void cuda_buffer_finish(struct cuda_buffer *buffer)
 		memory_unmap(buffer->host, buffer->size);
 	}
 }
+
+void cuda_array_finish(struct cuda_array *array)
+{
+	if (array->memory != NULL)
+		cuda_release(cudaFree(array->memory));
+}

@@ -18,3 +18,11 @@ void cuda_buffer_finish(struct cuda_buffer *buffer);
 /* Pins memory of the caller's for every GPU. Not every GPU sees it at the host's address, so a
  * kernel needs cudaHostGetDevicePointer. */
 cudaError_t cuda_buffer_pin(void *memory, size_t size);
+
+/* Memory on the GPU that grows as it is needed; cuda_reserve does that. Starts zeroed. */
+struct cuda_array {
+	void *memory;
+	size_t size;
+};
+
+void cuda_array_finish(struct cuda_array *array);

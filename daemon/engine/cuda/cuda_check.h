@@ -22,6 +22,9 @@ static inline void cuda_release(cudaError_t status)
 		log_warning("cannot release a GPU resource: %s", cudaGetErrorString(status));
 }
 
+/* For a call that is false only when another batch has failed. */
+#define CUDA_IN_ORDER(call) CUDA_TRY((call) ? cudaSuccess : cudaErrorLaunchFailure)
+
 /* For a function that returns a cudaError_t: leaves it at the first call that fails. */
 #define CUDA_TRY(call)                                                                             \
 	do {                                                                                       \

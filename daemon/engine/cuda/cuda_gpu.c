@@ -121,7 +121,8 @@ static cudaError_t time_probe(const struct probe *probe, probe_fn *work, double 
 static bool is_one_kernel(const struct plan *plan)
 {
 	const struct group *group = plan->groups;
-	return plan->group_count == 1 && plan->remembering == NULL && plan->taps[0] == group->out;
+	return plan->group_count == 1 && !plan->keeps && plan->remembering == NULL &&
+	       plan->taps[0] == group->out;
 }
 
 static cudaError_t measure(struct probe *probe, const struct transform *transform,

@@ -22,6 +22,8 @@ const char cuda_kernel_backend_name[] = "cuda";
 
 struct group_kernel {
 	cudaKernel_t on_device, on_host;
+	cudaKernel_t label, update, merge;
+	size_t each;
 	struct kernel_shape shape;
 	unsigned window_pieces;
 };
@@ -66,12 +68,29 @@ static cudaError_t find_group(struct cuda_kernel *kernel, const struct transform
 {
 	struct group_kernel *group = &kernel->groups[index];
 	const struct step *first = transform->plan.groups[index].steps[0];
+	const struct keeping *keeping = &first->keeping;
+	bool updates = keeping->kind == KEEPS_STATE || keeping->kind == KEEPS_WINDOWS;
+	const struct {
+		const char *name;
+		cudaKernel_t *function;
+		bool exists;
+	} wanted[] = {
+		{"kernel", &group->on_device, !updates},
+		{"host_kernel", &group->on_host, transform->plan.is_simple},
+		{"label_kernel", &group->label, keeping->kind != KEEPS_NOTHING},
+		{"update_kernel", &group->update, updates},
+		{"merge_kernel", &group->merge, keeping->merge != NULL},
+	};
 	char name[64];
-	snprintf(name, sizeof(name), "structpipe_kernel_%td", first - transform->steps);
-	CUDA_TRY(find_function(kernel->library, name, &group->on_device));
-	snprintf(name, sizeof(name), "structpipe_host_kernel_%td", first - transform->steps);
-	if (transform->plan.is_simple)
-		CUDA_TRY(find_function(kernel->library, name, &group->on_host));
+	for (size_t i = 0; i < ARRAY_LENGTH(wanted); i++) {
+		snprintf(name, sizeof(name), "structpipe_%s_%td", wanted[i].name,
+			 first - transform->steps);
+		if (wanted[i].exists)
+			CUDA_TRY(find_function(kernel->library, name, wanted[i].function));
+	}
+	group->each = first->each;
+	if (updates)
+		return cudaSuccess;
 
 	void *shape = NULL;
 	size_t size = 0;
@@ -175,10 +194,45 @@ cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
 cudaError_t cuda_kernel_mend(const struct cuda_kernel *kernel, void *records, size_t count,
 			     cudaStream_t stream)
 {
-	if (kernel->input_bools == 0)
+	if (kernel->input_bools == 0 || count == 0)
 		return cudaSuccess;
 	dim3 grid = {(unsigned)howmany(count * kernel->input_bools, MEND_THREADS), 1, 1};
 	void *arguments[] = {&records, &(unsigned){(unsigned)count}};
 	return cudaLaunchKernel(kernel->mend, grid, (dim3){MEND_THREADS, 1, 1}, arguments, 0,
 				stream);
+}
+
+static cudaError_t launch_threads(cudaKernel_t function, size_t threads, void **arguments,
+				  cudaStream_t stream)
+{
+	dim3 grid = {(unsigned)howmany(threads, CELLS_THREADS), 1, 1};
+	return cudaLaunchKernel(function, grid, (dim3){CELLS_THREADS, 1, 1}, arguments, 0, stream);
+}
+
+cudaError_t cuda_kernel_label(const struct cuda_kernel *kernel, size_t group,
+			      struct kernel_launch launch, uint64_t *labels, cudaStream_t stream)
+{
+	return launch_threads(kernel->groups[group].label, launch.count,
+			      (void *[]){&launch, &labels}, stream);
+}
+
+cudaError_t cuda_kernel_update(const struct cuda_kernel *kernel, size_t group,
+			       struct kernel_launch launch, struct cells_launch cells,
+			       cudaStream_t stream)
+{
+	const struct group_kernel *own = &kernel->groups[group];
+	if (launch.params == NULL)
+		launch.params = kernel->params;
+	CUDA_TRY(launch_threads(own->update, howmany(cells.count, CELLS_SPAN) * own->each,
+				(void *[]){&launch, &cells}, stream));
+	unsigned reach = 1;
+	for (size_t wide = CELLS_SPAN; own->merge != NULL && wide < cells.count;
+	     wide *= CELLS_SPAN) {
+		unsigned pitch = (unsigned)wide;
+		CUDA_TRY(launch_threads(own->merge,
+					howmany(cells.count, wide * CELLS_SPAN) * own->each,
+					(void *[]){&cells, &pitch, &reach}, stream));
+		reach += pitch;
+	}
+	return cudaSuccess;
 }

@@ -30,3 +30,11 @@ cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
 /* Queues transform->mend_input, if there is one. */
 cudaError_t cuda_kernel_mend(const struct cuda_kernel *kernel, void *records, size_t count,
 			     cudaStream_t stream);
+
+/* For a step that keeps something: queue the making of the records' labels, and their calls with
+ * the merging of any parts. */
+cudaError_t cuda_kernel_label(const struct cuda_kernel *kernel, size_t group,
+			      struct kernel_launch launch, uint64_t *labels, cudaStream_t stream);
+cudaError_t cuda_kernel_update(const struct cuda_kernel *kernel, size_t group,
+			       struct kernel_launch launch, struct cells_launch cells,
+			       cudaStream_t stream);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/cuda/cuda_check.h"
+#include "engine/cuda/cuda_moves.h"
 
 /* Below this many bytes between runs, one flat copy of the parameters beats a strided one. */
 #define WORTH_SKIPPING_BYTES (4 * KIB)
@@ -17,11 +18,19 @@ size_t cuda_staged_in(const struct cuda_batch *self)
 	return uploads && self->batch.route == ROUTE_STAGED ? bytes_of(&self->pass, PLAN_INPUT) : 0;
 }
 
+static bool goes_direct(const struct cuda_batch *self, size_t stream)
+{
+	return self->batch.route == ROUTE_DIRECT && stream == self->pass.plan->taps[0] &&
+	       !self->records[stream].on_host;
+}
+
+/* The results of a window, and of what follows it, are in the jobs already. */
 static bool is_staged_out(const struct cuda_batch *self, size_t stream)
 {
-	const struct stream *planned = &self->pass.plan->streams[stream];
-	bool made_on_cpu = self->pass.plan->groups[planned->producer].steps[0]->on_cpu;
-	return self->batch.route != ROUTE_DIRECT && !(made_on_cpu && cpu_pass_writes_jobs(planned));
+	const struct plan *plan = self->pass.plan;
+	bool made_on_cpu = plan->groups[plan->streams[stream].producer].steps[0]->on_cpu;
+	return plan->streams[stream].root == PLAN_INPUT && !goes_direct(self, stream) &&
+	       !(made_on_cpu && cpu_pass_writes_jobs(plan, stream));
 }
 
 size_t cuda_staged_out(const struct cuda_batch *self)
@@ -127,7 +136,9 @@ cudaError_t cuda_download_taps(struct cuda_batch *self)
 	const struct plan *plan = self->pass.plan;
 	for (size_t tap = 0; !self->mapped && tap < plan->tap_count; tap++) {
 		size_t stream = plan->taps[tap];
-		if (self->batch.route == ROUTE_DIRECT)
+		if (plan->streams[stream].root != PLAN_INPUT)
+			continue;
+		if (goes_direct(self, stream))
 			CUDA_TRY(transfer_slices(self, stream));
 		else if (!self->records[stream].on_host)
 			CUDA_TRY(transfer(self, stream, 0, false));
@@ -181,4 +192,19 @@ cudaError_t cuda_wait(struct cuda_batch *self)
 {
 	CUDA_TRY(cudaEventRecord(self->done, self->stream));
 	return cuda_wait_for_done(self);
+}
+
+cudaError_t cuda_reserve(struct cuda_batch *self, struct cuda_array *array, size_t size,
+			 size_t kept)
+{
+	if (size <= array->size)
+		return cudaSuccess;
+	struct cuda_array old = *array;
+	array->size = MAX(size, old.size + old.size / 2);
+	CUDA_TRY(cudaMalloc(&array->memory, array->size));
+	CUDA_TRY(cuda_move(array->memory, old.memory, kept, self->stream));
+	if (old.memory == NULL)
+		return cudaSuccess;
+	CUDA_TRY(cuda_wait(self));
+	return cudaFree(old.memory);
 }

@@ -29,3 +29,8 @@ cudaError_t cuda_wait(struct cuda_batch *self);
 
 /* The same for the event done, as it was last recorded. */
 cudaError_t cuda_wait_for_done(struct cuda_batch *self);
+
+/* Makes an array hold size bytes, and keeps so many of those that it has. Whatever still uses the
+ * array is before this on the batch's stream. It may wait. */
+cudaError_t cuda_reserve(struct cuda_batch *self, struct cuda_array *array, size_t size,
+			 size_t kept);

@@ -284,7 +284,8 @@ static enum outcome output_write(struct output *self, const struct chunk *chunk,
 	enum outcome outcome;
 	if (output->sequencer == NULL) {
 		/* The last of a run has to be a loan. */
-		bool followed = offered > 1 && *count == 1 && chunk->next->rejection == NULL &&
+		bool followed = offered > 1 && *count == 1 &&
+				chunk->next->payloads[output->settings->from].buffer != NULL &&
 				!chunk->next->is_notice;
 		outcome = deliver(output, &parcel, followed);
 		output->in_run = outcome == OUTCOME_SENT && followed;
@@ -475,6 +476,9 @@ int socket_output_open(struct flow *flow, const struct output_settings *settings
 		.settling = handle_timer(config->loop, output),
 		.sequencer = settings->sequence ? sequencer_create() : NULL,
 	};
+	if (settings->topic.value != NULL)
+		message_append(&output->bare, settings->topic.value, strlen(settings->topic.value));
+	output->bare.payload = output->bare.count;
 	message_append(&output->bare, "", 0);
 	int rc = channel_init(&output->channel, config->loop, settings->section, &settings->socket,
 			      MIN(cores_available() / 4, MAX_AUTO_THREADS), error);

@@ -1,0 +1,11 @@
+/* Works out what a step keeps, from its settings and its signature. */
+#pragma once
+
+#include "compile/counts.h"
+
+/* Also gives a histogram its Out. The step's counts have been read. */
+int keeping_read(const struct step_reader *reader);
+void keeping_finish(struct keeping *keeping);
+
+/* The part that reads window, slide and the other lengths, once the time field is known. */
+int keeping_read_timing(const struct step_reader *reader);
