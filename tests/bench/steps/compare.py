@@ -5,7 +5,6 @@ Every contender's results are checked against NumPy's. The status is 1 if a row 
 target. docs/performance.md has the method.
 """
 
-import argparse
 import contextlib
 import importlib.util
 import json
@@ -14,15 +13,16 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 import cpu_peers
-from jobs import HERE, ROOT
-from product import PATIENCE, Product
+from jobs import HERE, JOBS
+from product import PATIENCE, Product, stage
+from targets import Report, at_least, at_most, make_parser, needs
 
 # The jobs that each row needs.
 GPU_ROWS = {
@@ -39,27 +39,6 @@ CPU_REPEATS = 5
 SCALE_COPIES = 30, 300  # Even the first is more than engine.buffer.
 
 
-class Skipped(Exception):
-    pass
-
-
-def at_least(target, ratio, of):
-    return {"ratio": ratio, "of": of, "target": f">= {target}", "met": ratio >= target}
-
-
-def at_most(target, ratio, of):
-    return {"ratio": ratio, "of": of, "target": f"<= {target}", "met": ratio <= target}
-
-
-def needs(module, cure):
-    if importlib.util.find_spec(module) is None:
-        raise Skipped(f"{sys.executable} has no module {module}; {cure}")
-
-
-def stage(report, name):
-    return report["stages"][name]["records_per_second"]
-
-
 class GpuRows:
     """All compiling and checking happens at once and first, so that nothing disturbs the timing."""
 
@@ -71,14 +50,14 @@ class GpuRows:
             cleanup.callback(self.peer.kill)
         jobs = {job for name in names for job in GPU_ROWS[name]}
         with ThreadPoolExecutor() as pool:
-            self.checks = {job: pool.submit(product.check, job, "cuda") for job in jobs}
+            self.checks = {job: pool.submit(product.check, job, "gpu") for job in jobs}
         if self.peer is not None:
             self.peer.stdout.readline()
 
     def bench(self, job):
         self.checks[job].result()
         if job not in self.reports:
-            self.reports[job] = self.product.bench(job, self.seconds)
+            self.reports[job] = self.product.bench(job, "gpu", self.seconds)
         return self.reports[job]
 
     def beside_the_link(self, job, target):
@@ -143,12 +122,12 @@ class CpuRows:
 
     def beside(self, job, peer, name, target):
         product = self.product
-        product.check(job, "cpu")
+        product.check(job, "one_core")
         product.job(job).check(peer(product.input(job), wanted=True))
         path = product.input(job, CPU_COPIES[job])
         start_up, ours, theirs = least_cpu_seconds(
-            lambda: product.discard(job, os.devnull),
-            lambda: product.discard(job, path),
+            lambda: product.discard(job, "one_core", os.devnull),
+            lambda: product.discard(job, "one_core", path),
             lambda: peer(path, wanted=False),
         )
         records = CPU_COPIES[job] * len(product.job(job).records)
@@ -168,8 +147,9 @@ class CpuRows:
 
     def scale(self):
         product, job = self.product, "spectrometer"
-        product.check(job, "cpu")
-        runs = [[product.stream(job, copies) for copies in SCALE_COPIES] for _ in range(3)]
+        product.check(job, "one_core")
+        streams = [[product.job(job).records.tobytes()] * copies for copies in SCALE_COPIES]
+        runs = [[product.stream(job, "one_core", parts) for parts in streams] for _ in range(3)]
         seconds, peaks = np.median(runs, axis=0).T.tolist()
         return {
             "records_per_second": SCALE_COPIES[1] * len(product.job(job).records) / seconds[1],
@@ -182,63 +162,16 @@ class CpuRows:
         }
 
 
-def attempt(row):
-    try:
-        return row()
-    except Skipped as reason:
-        return {"skipped": str(reason)}
-    except Exception as error:
-        return {"failed": f"{type(error).__name__}: {error}"}
-
-
-def describe(result):
-    if "ratios" not in result:
-        return "".join(f"{outcome}: {reason}" for outcome, reason in result.items())
-    ratios = (
-        f"{r['ratio']:.2f}x {r['of']} ({r['target']}: {'met' if r['met'] else 'MISSED'})"
-        for r in result["ratios"]
-    )
-    return f"{result['records_per_second'] / 1e6:9.4g} M records/s  {', '.join(ratios)}"
-
-
-def parse_rows(text):
-    groups = {"gpu": GPU_ROWS, "cpu": CPU_ROWS}
-    names = [name for word in text.split(",") for name in groups.get(word, [word])]
-    if unknown := set(names) - {*GPU_ROWS, *CPU_ROWS}:
-        raise argparse.ArgumentTypeError(f"there is no row {', '.join(unknown)}")
-    return list(dict.fromkeys(names))
-
-
-def parse_options():
-    parser = argparse.ArgumentParser(description=__doc__)
-    binary = os.environ.get("STRUCTPIPE_BINARY", ROOT / "build/structpipe")
-    parser.add_argument("--binary", default=binary, help="(build/structpipe)")
-    rows = f"gpu ({', '.join(GPU_ROWS)}), cpu ({', '.join(CPU_ROWS)}) or any of those (gpu,cpu)"
-    parser.add_argument("--rows", type=parse_rows, default="gpu,cpu", help=rows)
-    parser.add_argument("--seconds", type=float, default=0.25, help="of each GPU timing (0.25)")
-    parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for every job"
-    )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="is written after each row")
-    return parser.parse_args()
-
-
 def main():
-    options = parse_options()
-    start, results = time.monotonic(), {}
+    options = make_parser(__doc__, GPU_ROWS, CPU_ROWS).parse_args()
+    report = Report(options)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
-        product = Product(options.binary, options.set, Path(folder))
+        product = Product(options, Path(folder), lambda name: JOBS[name]())
         on_gpu = [name for name in options.rows if name in GPU_ROWS]
         gpu, cpu = GpuRows(product, on_gpu, options.seconds, cleanup), CpuRows(product)
         for name in options.rows:
-            results[name] = attempt(getattr(gpu if name in GPU_ROWS else cpu, name))
-            elapsed = time.monotonic() - start
-            print(f"{elapsed:5.1f} s  {name:13}{describe(results[name])}", flush=True)
-            if options.json:
-                options.json.write_text(json.dumps({"set": options.set, "rows": results}, indent=2))
-    failed = any("failed" in result for result in results.values())
-    missed = any(not r["met"] for result in results.values() for r in result.get("ratios", []))
-    return int(failed or missed)
+            report.add(name, getattr(gpu if name in GPU_ROWS else cpu, name))
+    return report.status()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def compiler_flags(product, folder):
     spy.write_text('#!/bin/sh\necho "$@" >>"$0.log"\nexec cc "$@"\n')
     spy.chmod(0o700)
     settings = f"transform.compiler={spy}", f"transform.cache={folder / 'cache'}"
-    product.call("run", "lidar", "cpu", *(f"--set={s}" for s in settings), "/dev/null", "/dev/null")
+    product.call("run", "lidar", "one_core", *(f"--set={s}" for s in settings), *["/dev/null"] * 2)
     (words,) = (line.split() for line in log.read_text().splitlines() if "-O3" in line)
     return words[: next(k for k, word in enumerate(words) if word.endswith("unit.c"))]
 
