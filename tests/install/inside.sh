@@ -50,7 +50,7 @@ from_package() {
 	id structpipe
 	# Nothing else is installed yet, so this shows that the dependencies are enough.
 	structpipe check -c /etc/structpipe/structpipe.conf
-	for example in /usr/share/structpipe/examples/{,fm_radio/,lidar/,sine_transform/,spectrometer/}*.conf; do
+	for example in /usr/share/structpipe/examples/{,fence/,fm_radio/,lidar/,market/,sine_transform/,spectrometer/,xray/}*.conf; do
 		structpipe check -c "$example" >/dev/null
 	done
 	structpipe init mine
