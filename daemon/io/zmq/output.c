@@ -30,7 +30,7 @@ struct socket_output {
 	struct message bare; /* The envelope of chunks that have none. */
 
 	size_t wanted_consumers;
-	bool had_consumers;
+	bool had_consumers, was_full;
 	struct subscriptions subscriptions;
 	uv_timer_t *settling;
 	bool in_run; /* The last message was sent, and this one follows at once. */
@@ -180,8 +180,18 @@ static enum outcome deliver(struct socket_output *output, const struct parcel *p
 {
 	if (output->blocks && awaits_consumers(output))
 		return OUTCOME_AWAITS_CONSUMER;
-	if (output->blocks && is_full(output))
+	if (output->blocks && is_full(output)) {
+		output->was_full = true;
 		return OUTCOME_AWAITS_ROOM;
+	}
+	/* The room may come of the last consumer's leaving, whose queue takes messages for a moment
+	 * after that. */
+	if (output->was_full) {
+		peers_catch_up(output->channel.peers);
+		if (connected(output) == 0)
+			return OUTCOME_AWAITS_CONSUMER;
+		output->was_full = false;
+	}
 	if (followed && send_as_copy(output, parcel))
 		return OUTCOME_SENT;
 	if (!output->blocks)
