@@ -21,7 +21,9 @@
 
 static int check_settings(const struct settings *settings, struct error *error)
 {
-	int rc = io_read_secrets(settings, &(struct io_secrets){0}, error);
+	int rc = settings_check_destinations(settings, error);
+	if (rc == 0)
+		rc = io_read_secrets(settings, &(struct io_secrets){0}, error);
 	if (rc == 0 && settings->metrics_listen.value != NULL)
 		rc = http_check_address(&settings->metrics_listen, error);
 	if (rc == 0)

@@ -74,12 +74,26 @@ int cli_option_time(const struct cli *cli, const char *name, uint64_t *ns, struc
 	return rc;
 }
 
-static void list_options(const struct cli_command *command, struct option *options)
+static bool is_spelt_out(const char *name, char *const *words)
 {
-	for (int i = 0; i < CLI_MAX_OPTIONS && command->options[i].name != NULL; i++)
-		*options++ =
-			(struct option){command->options[i].name,
-					command->options[i].argument != NULL, NULL, OPTION_OWN + i};
+	for (; *words != NULL; words++) {
+		size_t length = strcspn(*words, "=");
+		if (length == 2 + strlen(name) && strncmp(*words, "--", 2) == 0 &&
+		    strncmp(*words + 2, name, length - 2) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void list_options(const struct cli_command *command, char *const *words,
+			 struct option *options)
+{
+	for (int i = 0; i < CLI_MAX_OPTIONS && command->options[i].name != NULL; i++) {
+		const struct cli_option *own = &command->options[i];
+		if (!own->in_full || is_spelt_out(own->name, words))
+			*options++ = (struct option){own->name, own->argument != NULL, NULL,
+						     OPTION_OWN + i};
+	}
 	*options++ = (struct option){"help", no_argument, NULL, 'h'};
 	if (command->without_settings)
 		return;
@@ -116,7 +130,7 @@ static int parse(struct cli *cli, int argc, char **argv, struct error *error)
 {
 	const struct cli_command *command = cli->command;
 	struct option options[CLI_MAX_OPTIONS + 4] = {0};
-	list_options(command, options);
+	list_options(command, argv, options);
 	cli->source.overrides = memory_alloc((size_t)argc, sizeof(char *));
 	const char *letters = command->without_settings ? ":h" : ":hc:";
 	for (int key; (key = getopt_long(argc, argv, letters, options, NULL)) != -1;) {

@@ -23,6 +23,7 @@ int file_options_read(const struct cli *cli, struct read_options *options, struc
 	*options = (struct read_options){
 		.columns = *cli_option_all(cli, "column"),
 		.no_header = cli_option(cli, "no-header") != NULL,
+		.drops_tail = cli_option(cli, "drop-tail") != NULL,
 	};
 	const char *mark = cli_option(cli, "decimal");
 	if (mark != NULL) {
@@ -46,6 +47,24 @@ int file_options_read(const struct cli *cli, struct read_options *options, struc
 int file_options_write(const struct cli *cli, enum format *format, struct error *error)
 {
 	return parse_format(cli, "output-format", true, format, error);
+}
+
+bool file_options_is_format(const struct cli *cli, const char *argument)
+{
+	struct error ignored;
+	return argument != NULL && format_parse(argument, true, &(enum format){0}, &ignored) == 0 &&
+	       settings_find_output(&cli->settings, argument) == NULL;
+}
+
+int file_options_write_or_output(const struct cli *cli, enum format *format, struct error *error)
+{
+	const struct setting_list *given = cli_option_all(cli, "output");
+	int rc = file_options_write(cli, format, error);
+	for (size_t i = given->count; rc == 0 && *format == FORMAT_AUTO && i-- > 0;) {
+		if (file_options_is_format(cli, given->items[i].value))
+			rc = format_parse(given->items[i].value, true, format, error);
+	}
+	return rc;
 }
 
 struct short_text file_options_skipped(uint64_t empty_rows)

@@ -107,8 +107,12 @@ static int check_daemon(struct receiver *receiver, const struct cli *cli, struct
 
 static int find_output(struct receiver *receiver, const struct cli *cli, struct error *error)
 {
-	int rc = settings_require_output(&cli->settings, cli_option(cli, "output"),
+	const char *name = cli_option(cli, "output");
+	int rc = settings_require_output(&cli->settings,
+					 file_options_is_format(cli, name) ? NULL : name,
 					 &receiver->output, error);
+	if (rc == 0)
+		rc = settings_check_destinations(&cli->settings, error);
 	if (rc != 0)
 		return rc;
 	if (receiver->output->file.value != NULL)
@@ -131,7 +135,7 @@ static int open_receiver(struct receiver *receiver, const struct cli *cli, struc
 	if (rc == 0)
 		rc = cli_option_time(cli, "timeout", &receiver->idle_limit, error);
 	if (rc == 0)
-		rc = file_options_write(cli, &format, error);
+		rc = file_options_write_or_output(cli, &format, error);
 	if (rc == 0)
 		rc = peer_init(&receiver->peer, cli, &receiver->output->socket, error);
 	if (rc == 0 && transform_load(&cli->settings.transform, &receiver->transform, error) != 0)
@@ -287,7 +291,7 @@ const struct cli_command command_recv = {
 		    "structpipe recv --topic lidar --timeout 5s --output-format csv | head",
 	.options =
 		{
-			{"output", "NAME", "receive from [output.NAME], not [output]"},
+			{"output", "NAME", "receive from [output.NAME], not [output]", true},
 			{"count", "N", "stop after this many records"},
 			{"timeout", "TIME", "stop when nothing has come for this long"},
 			{"topic", "PREFIX", "subscribe to these topics only; may repeat"},

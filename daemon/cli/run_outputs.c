@@ -44,9 +44,11 @@ int run_outputs_parse(struct run_outputs *outputs, const struct cli *cli, struct
 	int rc = append(outputs, &cli->settings.outputs[0], cli->arguments[0], cli->arguments[1],
 			error);
 	if (rc == 0)
-		rc = file_options_write(cli, &outputs->items[0].format, error);
+		rc = file_options_write_or_output(cli, &outputs->items[0].format, error);
 	const struct setting_list *named = cli_option_all(cli, "output");
 	for (size_t i = 0; rc == 0 && i < named->count; i++) {
+		if (file_options_is_format(cli, named->items[i].value))
+			continue;
 		rc = append_named(outputs, cli, named->items[i].value, error);
 		if (rc != 0)
 			error_prefix(error, "--output %s", named->items[i].value);

@@ -7,9 +7,11 @@
 
 static enum exit_status run(const struct cli *cli)
 {
+	struct error error;
+	if (settings_check_destinations(&cli->settings, &error) != 0)
+		return cli_fail(STATUS_BAD_USAGE, &error);
 	signals_init();
 	log_start_queue();
-	struct error error;
 	struct transform *transform = NULL;
 	int rc = transform_load(&cli->settings.transform, &transform, &error) == 0
 			 ? service_run(&cli->source, &cli->settings, transform, &error)

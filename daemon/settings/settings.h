@@ -216,6 +216,9 @@ const struct output_settings *settings_find_output(const struct settings *settin
 int settings_require_output(const struct settings *settings, const char *name,
 			    const struct output_settings **output, struct error *error);
 
+/* A daemon's named outputs must go somewhere, whereas run is given their files. */
+int settings_check_destinations(const struct settings *settings, struct error *error);
+
 /* Fails, naming the key, if fresh differs in anything that a reload cannot change. */
 int settings_check_reload(const struct settings *running, const struct settings *fresh,
 			  struct error *error);

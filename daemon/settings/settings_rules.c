@@ -75,6 +75,22 @@ static int check_key_applies(const struct settings *settings, size_t index,
 	return 0;
 }
 
+static bool goes_nowhere(const struct output_settings *output)
+{
+	return output->file.value == NULL && settings_first_endpoint(&output->socket) == NULL;
+}
+
+int settings_check_destinations(const struct settings *settings, struct error *error)
+{
+	for (size_t i = 1; i < settings->output_count; i++) {
+		const struct output_settings *output = &settings->outputs[i];
+		if (goes_nowhere(output))
+			return error_set(error, EINVAL, "%s: [%s] needs bind, connect or file",
+					 output->origin, output->section);
+	}
+	return 0;
+}
+
 static int settle_output(struct settings *settings, size_t index, const struct key_use *uses,
 			 struct error *error)
 {
@@ -94,12 +110,7 @@ static int settle_output(struct settings *settings, size_t index, const struct k
 		return error_set(error, EINVAL, "%s: %s.consumers needs %s.when_full = block",
 				 use_of(uses, "output", "consumers")->origin, output->section,
 				 output->section);
-	bool nowhere =
-		output->file.value == NULL && settings_first_endpoint(&output->socket) == NULL;
-	if (nowhere && index > 0)
-		return error_set(error, EINVAL, "%s: [%s] needs bind, connect or file",
-				 output->origin, output->section);
-	if (nowhere && settings->input.socket.kind != SOCKET_ROUTER)
+	if (index == 0 && goes_nowhere(output) && settings->input.socket.kind != SOCKET_ROUTER)
 		store_default(settings, "output", "bind", "tcp://127.0.0.1:5556");
 	return check_socket(output->section, &output->socket, error);
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "io/file/csv_cell.h"
@@ -43,6 +44,14 @@ static int fail_at(const struct csv_decoder *csv, int rc, struct error *error)
 {
 	error_prefix(error, "%s:%" PRIu64, csv->lines.source->name, csv->row_line);
 	return rc;
+}
+
+static int fail_at_row(const struct csv_decoder *csv, int rc, struct error *error)
+{
+	struct error cause = *error;
+	if (csv->lines.unfinished && csv->has_records)
+		error_format(error, "%s; the row has no line end" DECODER_TAIL_HINT, cause.text);
+	return fail_at(csv, rc, error);
 }
 
 static bool is_all_numbers(const struct csv_row *row)
@@ -232,6 +241,15 @@ static bool is_comment(const struct csv_decoder *csv, const char *line, size_t l
 	return !is_row;
 }
 
+/* Even a row that has all its cells may lack the last one's last digits. */
+static int drop_tail(struct csv_decoder *csv)
+{
+	log_warning("%s:%" PRIu64 ": left out the last row, which has no line end",
+		    csv->lines.source->name, csv->row_line);
+	csv->row.complete = true;
+	return 0;
+}
+
 /* 1 for a row, 0 at the end, or a negative errno. */
 static int next_row(struct csv_decoder *csv, struct error *error)
 {
@@ -251,10 +269,12 @@ static int next_row(struct csv_decoder *csv, struct error *error)
 		}
 		if (csv->row.complete)
 			csv->row_line = csv->lines.number;
+		if (csv->lines.unfinished && csv->options->drops_tail)
+			return drop_tail(csv);
 		rc = line != NULL ? csv_row_feed(&csv->row, &csv->lines, line, length, error)
 				  : error_set(error, EINVAL, "a quote is never closed");
 		if (rc != 0)
-			return fail_at(csv, rc, error);
+			return fail_at_row(csv, rc, error);
 		if (csv->row.complete && !skip_blank(csv))
 			return 1;
 	}
@@ -305,7 +325,7 @@ static int fail_in_row(const struct csv_decoder *csv, int rc, struct error *erro
 		error_format(error, "%s; if this row is not data, give --skip-rows %" PRIu64,
 			     cause.text, above + 1);
 	}
-	return fail_at(csv, rc, error);
+	return fail_at_row(csv, rc, error);
 }
 
 static ssize_t read_records(struct decoder *self, void *records, size_t capacity,

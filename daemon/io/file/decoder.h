@@ -5,6 +5,8 @@
 #include "io/file/source.h"
 #include "layout/layout.h"
 
+#define DECODER_TAIL_HINT "; if its writer was killed, --drop-tail reads the records before that"
+
 struct decoder {
 	/* As reader_read. */
 	ssize_t (*read)(struct decoder *self, void *records, size_t capacity, struct error *error);

@@ -23,6 +23,7 @@ struct read_options {
 	char decimal;                /* '.', ',', or 0 to find out. */
 	bool no_header;
 	bool missing_is_nan;
+	bool drops_tail;    /* What a writer that was killed left unfinished is no error. */
 	uint64_t skip_rows; /* Under the header. */
 	/* Or NULL. Once any thread sets it, a read that waits for a pipe fails with -ECANCELED. */
 	const atomic_bool *cancel;

@@ -109,6 +109,7 @@ int lines_next(struct lines *lines, const char **line, size_t *length, struct er
 			*line = left > 0 ? text + mark : NULL;
 			*length = size - mark;
 			lines->number += left > 0;
+			lines->unfinished = size == left;
 			lines->after_cr = size < left && text[size] == '\r';
 			lines->start = lines->next;
 			lines->next += MIN(size + 1, left);

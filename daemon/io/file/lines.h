@@ -13,6 +13,7 @@ struct lines {
 	char *text;
 	size_t start, next, end, capacity;
 	bool ended;
+	bool unfinished; /* The line last returned has no line end. */
 	bool after_cr;   /* The line last returned ends in CR. */
 	bool after_crlf; /* The one before it ends in CR LF. */
 	bool converts;

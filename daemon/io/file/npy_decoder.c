@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "io/file/npy_plan.h"
 
@@ -16,6 +17,7 @@ struct npy_decoder {
 	struct decoder decoder;
 	struct source *source;
 	struct npy_plan plan;
+	bool drops_tail;
 	uint64_t rows_read;
 	size_t data_offset;
 	size_t block_rows;
@@ -31,11 +33,15 @@ static int fail_cut(const struct npy_decoder *npy, uint64_t rows, struct error *
 			 npy->source->name, rows, npy->plan.rows);
 }
 
-static int fail_long(const struct npy_decoder *npy, struct error *error)
+static int meet_tail(const struct npy_decoder *npy, struct error *error)
 {
-	return error_set(error, EINVAL,
-			 "%s goes on after the %" PRIu64 " records that its header promises",
-			 npy->source->name, npy->plan.rows);
+	error_format(error, "%s goes on after the %" PRIu64 " records that its header promises%s",
+		     npy->source->name, npy->plan.rows,
+		     npy->drops_tail ? "; left that out" : DECODER_TAIL_HINT);
+	if (!npy->drops_tail)
+		return -EINVAL;
+	log_warning("%s", error->text);
+	return 0;
 }
 
 static ssize_t read_transposed(struct npy_decoder *npy, char *rows, size_t count,
@@ -77,7 +83,7 @@ static ssize_t read_records(struct decoder *self, void *records, size_t capacity
 		char extra;
 		ssize_t got =
 			npy->source->is_regular ? 0 : source_read(npy->source, &extra, 1, 1, error);
-		return got > 0 ? fail_long(npy, error) : got;
+		return got > 0 ? meet_tail(npy, error) : got;
 	}
 	size_t wanted = MIN(MIN(capacity, npy->block_rows), plan->rows - npy->rows_read);
 	ssize_t count = read_rows(npy, plan->is_verbatim ? records : npy->block, wanted, error);
@@ -120,7 +126,7 @@ static int check_size(const struct npy_decoder *npy, struct error *error)
 	uint64_t size = npy->source->size - npy->data_offset;
 	if (size / npy->plan.row_size < npy->plan.rows)
 		return fail_cut(npy, size / npy->plan.row_size, error);
-	return size > npy->plan.rows * npy->plan.row_size ? fail_long(npy, error) : 0;
+	return size > npy->plan.rows * npy->plan.row_size ? meet_tail(npy, error) : 0;
 }
 
 int decoder_open_npy(struct source *source, const struct layout *layout,
@@ -129,7 +135,8 @@ int decoder_open_npy(struct source *source, const struct layout *layout,
 {
 	struct npy_decoder *npy = memory_alloc(1, sizeof(*npy));
 	*npy = (struct npy_decoder){.decoder = {.read = read_records, .destroy = destroy},
-				    .source = source};
+				    .source = source,
+				    .drops_tail = options->drops_tail};
 	*decoder = &npy->decoder;
 	const struct npy_plan *plan = &npy->plan;
 	struct npy_header header;

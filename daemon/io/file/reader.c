@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/content.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/npy.h"
 #include "io/file/decoder.h"
@@ -21,11 +22,11 @@ struct reader {
 static int check_whole(const struct reader *reader, uint64_t bytes, struct error *error)
 {
 	size_t size = reader->record_size;
-	if (bytes % size == 0)
+	if (bytes % size == 0 || reader->options.drops_tail)
 		return 0;
 	return error_set(error, EINVAL,
 			 "%s is not a whole number of %zu-byte records: %" PRIu64
-			 " bytes are left after %" PRIu64,
+			 " bytes are left after %" PRIu64 DECODER_TAIL_HINT,
 			 reader->source.name, size, bytes % size, bytes / size);
 }
 
@@ -136,6 +137,9 @@ ssize_t reader_read(struct reader *reader, void *records, size_t capacity, struc
 		return got;
 	reader->raw_bytes += (size_t)got;
 	int rc = check_whole(reader, reader->raw_bytes, error);
+	if (rc == 0 && (size_t)got % size != 0)
+		log_warning("%s: left out the last %zu bytes, which are no whole record",
+			    reader->source.name, (size_t)got % size);
 	return rc != 0 ? rc : got / (ssize_t)size;
 }
 
