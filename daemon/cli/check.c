@@ -11,6 +11,7 @@
 #include "engine/cpu/rehearsal.h"
 #include "engine/gpu.h"
 #include "engine/runner.h"
+#include "flow/step_log.h"
 #include "io/io.h"
 #include "layout/compare.h"
 #include "service/http.h"
@@ -80,6 +81,8 @@ static void explain_reach(const struct transform *transform, const struct step *
 		[REACH_PAST_OUT] = "past the end of *out",
 		[REACH_BEFORE_PARAMS] = "before the start of its Params",
 		[REACH_PAST_PARAMS] = "past the end of its Params",
+		[REACH_BEFORE_STATE] = "before the start of its State",
+		[REACH_PAST_STATE] = "past the end of its State",
 	};
 	const char *place = places[verdict->reach];
 	size_t number = verdict->position + 1;
@@ -110,6 +113,25 @@ static void print_untried(const struct transform *transform, const struct rehear
 	}
 }
 
+static void print_merges(const struct transform *transform, const struct rehearsal *rehearsal)
+{
+	for (size_t i = 0; i < transform->step_count; i++) {
+		const struct step *step = &transform->steps[i];
+		const struct merge_verdict *verdict = &rehearsal->merges[i];
+		const struct mismatch *mismatch = &verdict->mismatch;
+		if (verdict->differs)
+			log_warning(
+				"%s: after its record %zu step %s has out%s = %s, but %s gives %s "
+				"for the same records in two runs; results will depend on how "
+				"the stream is cut",
+				step->place, mismatch->record + 1, step->name, mismatch->field,
+				mismatch->left, step->keeping.merge, mismatch->right);
+		else if (verdict->tried > 0)
+			printf("merge      step %s: %s agrees with one accumulator in %zu tries\n",
+			       step->name, step->keeping.merge, verdict->tried);
+	}
+}
+
 /* *inside says whether the records are safe to run as a batch. */
 static int try_bounds(const struct cli *cli, const struct transform *transform,
 		      const struct sample *sample, bool *inside, struct error *error)
@@ -119,6 +141,9 @@ static int try_bounds(const struct cli *cli, const struct transform *transform,
 	*inside = rehearsal.culprit == NULL;
 	if (rc == 0 && *inside)
 		print_untried(transform, &rehearsal);
+	/* A merge may rely on what only real records have, such as times in order. */
+	if (rc == 0 && cli_option(cli, "input") != NULL)
+		print_merges(transform, &rehearsal);
 	if (rc != 0 || *inside)
 		return rc;
 	const struct bounds_verdict *verdict =
@@ -137,12 +162,25 @@ static int run_sample(struct runner *runner, const struct sample *sample, struct
 {
 	const struct transform *transform = engine_transform(runner_engine(runner));
 	*job = (struct job){.in = sample->records, .count = sample->count};
-	for (size_t tap = 0; tap < transform->plan.tap_count; tap++)
-		job->results[tap].data =
-			memory_alloc(transform_most_results(transform, tap, job->count),
-				     transform_tap(transform, tap)->size);
+	for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
+		if (!transform_tap(transform, tap)->grows)
+			job->results[tap].data =
+				memory_alloc(transform_most_results(transform, tap, job->count),
+					     transform_tap(transform, tap)->size);
+	}
 	runner_submit(runner, job);
-	return runner_check(runner, runner_wait(runner), error);
+	int rc = runner_check(runner, runner_wait(runner), error);
+	if (rc != 0 || !transform->plan.keeps)
+		return rc;
+	struct job end = {.event = EVENT_END};
+	runner_submit(runner, &end);
+	runner_wait(runner);
+	for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
+		if (transform_tap(transform, tap)->grows)
+			job_results_append(&job->results[tap], &end.results[tap],
+					   transform_tap(transform, tap)->size);
+	}
+	return runner_check(runner, &end, error);
 }
 
 /* " from crop", or nothing for a lone function. */
@@ -204,6 +242,10 @@ static int try_sample(const struct cli *cli, struct runner *chosen, const struct
 			printf("sample     %zu records from %s give %zu results%s\n", cpu.count,
 			       input != NULL ? input : "a random generator", cpu.results[tap].count,
 			       spell_tap(transform, tap).text);
+		struct short_text drops =
+			step_log_spell_drops(runner_engine(on_gpu ? reference : chosen));
+		if (drops.text[0] != '\0')
+			printf("           with %s\n", drops.text);
 	}
 	if (rc == 0 && on_gpu)
 		rc = run_sample(chosen, sample, &gpu, error);
@@ -279,7 +321,7 @@ const struct cli_command command_check = {
 	.details = "It binds nothing, so it can run beside a live daemon. It compiles for the GPU\n"
 		   "wherever NVRTC is, and looks in every step for reads and writes outside the\n"
 		   "records. With a GPU it runs a sample on both back ends and says how far they\n"
-		   "differ.",
+		   "differ. With --input it also tries each merge function.",
 	.examples = "structpipe check -c structpipe.conf\n"
 		    "structpipe check --set transform.name=kepler --input orbits.npy",
 	.options = {SAMPLE_OPTIONS},

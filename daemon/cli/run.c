@@ -11,6 +11,7 @@
 #include "cli/file_options.h"
 #include "cli/progress.h"
 #include "cli/run_outputs.h"
+#include "flow/step_log.h"
 #include "io/file/file_input.h"
 
 /* Starting CUDA takes about a second, which the GPU has to win back. */
@@ -178,13 +179,16 @@ static int transform_files(struct run *run)
 	if (rc == 0)
 		rc = run_outputs_commit(&run->outputs, &run->error);
 	double seconds = progress_finish(&run->progress);
-	const struct engine_stats *stats = engine_stats(run->gpu != NULL ? run->gpu : run->cpu);
+	const struct engine *engine = run->gpu != NULL ? run->gpu : run->cpu;
+	const struct engine_stats *stats = engine_stats(engine);
+	struct short_text drops = step_log_spell_drops(engine);
 	log_debug("the CPU transformed %" PRIu64 " records", engine_stats(run->cpu)->records);
 	if (rc == 0)
 		log_info("%" PRIu64 " records in, %" PRIu64
-			 " out%s, in %.2f s (%s records/s) on %s (%s)%s",
+			 " out%s%s%s, in %.2f s (%s records/s) on %s (%s)%s",
 			 state.counters.records, state.outputs[0].counters.records,
-			 spell_incomplete(&state).text, seconds,
+			 spell_incomplete(&state).text, drops.text[0] != '\0' ? ", " : "",
+			 drops.text, seconds,
 			 text_count((double)state.counters.records / seconds).text, stats->backend,
 			 stats->description,
 			 file_options_skipped(reader_empty_rows(run->reader)).text);

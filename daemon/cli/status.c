@@ -59,15 +59,55 @@ static void print_flow(json_t *status)
 		       json_get_number(totals, "records_stranded"));
 }
 
+/* With no GPU, the line on the back end says it all. */
+static void print_place(const json_t *step)
+{
+	static const char *const reasons[][2] = {
+		{"setting", "it has backend = cpu"},
+		{"after_window", "it comes after a window"},
+		{"hot_key",
+		 "for now, so many of its calls share one state that a GPU would be slower"},
+		{"max_keys", "for now, since it has reached max_keys"},
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(reasons); i++) {
+		if (strcmp(json_get_text(step, "on_cpu"), reasons[i][0]) == 0)
+			printf("  on CPU    %s\n", reasons[i][1]);
+	}
+}
+
+static void print_keeping(json_t *step)
+{
+	if (json_object_get(step, "keys") != NULL)
+		printf("  keys      %.0f in use; max_keys is %.0f\n", json_get_number(step, "keys"),
+		       json_get_number(step, "max_keys"));
+	if (json_object_get(step, "open_windows") != NULL)
+		printf("  windows   %.0f open\n", json_get_number(step, "open_windows"));
+	const json_t *watermark = json_object_get(step, "watermark");
+	if (json_is_integer(watermark))
+		printf("  watermark %lld\n", json_integer_value(watermark));
+	else if (watermark != NULL)
+		printf("  watermark %.16g\n", json_real_value(watermark));
+	if (json_get_number(step, "wild_times") > 0)
+		printf("  wild      %.0f times\n", json_get_number(step, "wild_times"));
+	if (json_object_get(step, "records_dropped") != NULL)
+		print_reasons("  dropped", "records", json_object_get(step, "records_dropped"));
+}
+
 static void print_steps(json_t *steps)
 {
 	const char *name = NULL;
 	json_t *step = NULL;
-	json_object_foreach(steps, name, step) printf(
-		"step        %s: %.0f records in, %.0f out, %.0f filtered, %.0f held; %.3f s\n",
-		text_escape(name, strlen(name)).text, json_get_number(step, "records_in"),
-		json_get_number(step, "records_out"), json_get_number(step, "records_filtered"),
-		json_get_number(step, "held_records"), json_get_number(step, "seconds"));
+	json_object_foreach(steps, name, step)
+	{
+		printf("step        %s: %.0f records in, %.0f out, %.0f filtered, %.0f held; "
+		       "%.3f s\n",
+		       text_escape(name, strlen(name)).text, json_get_number(step, "records_in"),
+		       json_get_number(step, "records_out"),
+		       json_get_number(step, "records_filtered"),
+		       json_get_number(step, "held_records"), json_get_number(step, "seconds"));
+		print_place(step);
+		print_keeping(step);
+	}
 }
 
 static void print_named_outputs(json_t *outputs)

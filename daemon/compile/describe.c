@@ -1,5 +1,6 @@
 /* transform_describe: the layouts as tables. */
 #include "compile/describe.h"
+#include "compile/describe_keeping.h"
 #include "compile/drawing.h"
 #include "layout/dtype.h"
 #include "layout/record.h"
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "layout/fingerprint.h"
 
 #define NAME_WIDTH 24
@@ -138,6 +140,18 @@ static void print_outputs(const struct transform *transform, const struct settin
 	}
 }
 
+static void print_states(const struct transform *transform, FILE *out)
+{
+	for (size_t i = 0; i < transform->step_count; i++) {
+		const struct step *step = &transform->steps[i];
+		if (step->keeping.state == NULL)
+			continue;
+		char *role = memory_printf("state of %s", step->name);
+		print_layout(role, step->keeping.state, NULL, out);
+		free(role);
+	}
+}
+
 void transform_describe(const struct transform *transform, const struct settings *settings,
 			FILE *out)
 {
@@ -147,10 +161,15 @@ void transform_describe(const struct transform *transform, const struct settings
 		fputc('\n', out);
 		drawing_print(transform, settings, out);
 	}
+	for (size_t i = 0; i < transform->step_count; i++) {
+		if (transform->steps[i].keeping.kind != KEEPS_NOTHING)
+			describe_keeping(&transform->steps[i], &settings->transform.steps[i], out);
+	}
 	print_layout("input", transform->in_layout, NULL, out);
 	if (transform->has_steps)
 		print_outputs(transform, settings, out);
 	else
 		print_layout("output", transform->out_layout, NULL, out);
+	print_states(transform, out);
 	print_layout("params", transform->params_layout, transform->params, out);
 }

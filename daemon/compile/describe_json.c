@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/json.h"
+#include "compile/describe_keeping.h"
 #include "layout/dtype.h"
 #include "layout/fingerprint.h"
 
@@ -116,6 +117,9 @@ static json_t *describe_step(const struct transform *transform, const struct gro
 							 json_size(step->each), "history",
 							 json_size(step->history), "stride",
 							 json_size(step->stride)));
+	if (step->keeping.state != NULL)
+		json_object_set_new(object, "state", describe_record(step->keeping.state));
+	json_object_update_new(object, describe_keeping_json(step));
 	return object;
 }
 

@@ -38,7 +38,11 @@ static char *spell_calls(const struct step *step, size_t given)
 {
 	struct writer writer;
 	FILE *out = writer_open(&writer);
-	fprintf(out, "%s%s", step->fft.inverse ? "inverse " : "", step_form_name(step->form));
+	const struct keeping *keeping = &step->keeping;
+	fprintf(out, "%s%s", step->fft.inverse ? "inverse " : "",
+		keeping->kind == KEEPS_BINS      ? "histogram"
+		: keeping->kind == KEEPS_WINDOWS ? "window"
+						 : step_form_name(step->form));
 	if (step->form == STEP_FFT) {
 		if (step->fft.rows > 1)
 			fprintf(out, " %zu x", step->fft.rows);
@@ -57,7 +61,20 @@ static char *spell_calls(const struct step *step, size_t given)
 		fprintf(out, ", history %zu", step->history);
 	if (step->stride > 1)
 		fprintf(out, ", stride %zu", step->stride);
+	if (keeping->kind == KEEPS_STATE)
+		fputs(", state", out);
+	for (size_t i = 0; i < keeping->key_count; i++)
+		fprintf(out, "%s %s", i == 0 ? ", by" : " and", keeping->keys[i].path);
 	return writer_close(&writer);
+}
+
+/* At max_keys, or with a hot key. */
+static bool may_leave_gpu(const struct step *step)
+{
+	const struct keeping *keeping = &step->keeping;
+	bool is_serial = keeping->kind == KEEPS_STATE ||
+			 (keeping->kind == KEEPS_WINDOWS && keeping->merge == NULL);
+	return keeping->key_count > 0 || (is_serial && !step->stays_on_gpu);
 }
 
 static char *spell_place(const struct drawing *drawing, const struct group *group, size_t index)
@@ -66,7 +83,12 @@ static char *spell_place(const struct drawing *drawing, const struct group *grou
 		[BACKEND_AUTO] = "GPU or CPU", [BACKEND_CUDA] = "GPU", [BACKEND_CPU] = "CPU"};
 	if (index > 0)
 		return memory_printf("fused with %s", group->steps[index - 1]->name);
-	return memory_strdup(places[step_backend(group->steps[0], &drawing->settings->engine)]);
+	if (drawing->transform->plan.streams[group->source].root != PLAN_INPUT)
+		return memory_strdup("CPU, after a window");
+	enum backend_choice backend = step_backend(group->steps[0], &drawing->settings->engine);
+	return memory_strdup(
+		places[backend == BACKEND_CUDA && may_leave_gpu(group->steps[0]) ? BACKEND_AUTO
+										 : backend]);
 }
 
 static void add_row(struct drawing *drawing, struct row row)

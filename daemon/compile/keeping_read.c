@@ -159,6 +159,7 @@ static int make_histogram(const struct step_reader *reader)
 	step->out = memory_alloc(1, sizeof(*step->out));
 	*step->out = (struct layout){
 		.kind = LAYOUT_STRUCT,
+		.name = memory_strdup("struct histogram"),
 		.size = KEEPING_BINS_AT + roundup(bins->size, 8),
 		.fields = memcpy(memory_alloc(1, sizeof(fields)), fields, sizeof(fields)),
 		.field_count = ARRAY_LENGTH(fields),

@@ -15,6 +15,7 @@ transform = declare_dependency(
       'debug_info.c',
       'describe.c',
       'describe_json.c',
+      'describe_keeping.c',
       'drawing.c',
       'full_width.c',
       'glue.c',

@@ -321,7 +321,7 @@ static int read_step(struct transform *transform, size_t index, struct debug_inf
 	bool is_listed = transform->has_steps && !is_element;
 	bool has_bins = step->keeping.kind == KEEPS_BINS;
 	const char *forms = has_bins    ? "a step with bins must be" HISTOGRAM_FORM
-			    : is_listed ? "a step must be" STEP_FORM
+			    : is_listed ? "a step must be" STEP_FORM "; a histogram needs bins = N"
 					: "the entry point must be one of" FORMS;
 	if (entry.parameter_count + has_bins < 2 || (!is_listed && entry.parameter_count > 3))
 		return refuse(&entry, error, "%s", forms);

@@ -65,6 +65,14 @@ EVERYWHERE int64_t timing_from_double(double value)
 	return timing_flip(bits);
 }
 
+#ifndef __CUDACC__
+/* A stamp in the units of its field. */
+static inline long double timing_value(const struct timing *timing, int64_t stamp)
+{
+	return timing->is_float ? timing_to_double(stamp) : (long double)stamp;
+}
+#endif
+
 EVERYWHERE int64_t timing_later(int64_t one, int64_t other)
 {
 	return one > other ? one : other;

@@ -13,9 +13,11 @@ void job_fail(struct job *job, int fault, size_t step)
 
 void job_results_append(struct job_results *results, struct job_results *more, size_t size)
 {
-	if (more->count > 0 && results->count == 0) {
+	if (more->count == 0) {
+		free(more->data);
+	} else if (results->count == 0) {
 		results->data = more->data;
-	} else if (more->count > 0) {
+	} else {
 		results->data = memory_resize(results->data, results->count + more->count, size);
 		memcpy((char *)results->data + results->count * size, more->data,
 		       more->count * size);

@@ -16,15 +16,13 @@ static void log_drop(struct log_limit *limit, const struct step *step, enum step
 		     uint64_t count, const struct store_gauges *gauges)
 {
 	const struct keeping *keeping = &step->keeping;
-	int64_t latest = gauges->latest;
 	if (drop == STEP_DROP_LATE)
-		log_limited(
-			limit,
-			"step %s dropped %" PRIu64 " records as late: their windows had closed, "
-			"with %s at %.19Lg; see lateness and max_jump in [step.%s]",
-			step->name, count, keeping->time.path,
-			keeping->timing.is_float ? timing_to_double(latest) : (long double)latest,
-			step->name);
+		log_limited(limit,
+			    "step %s dropped %" PRIu64
+			    " records as late: their windows had closed, "
+			    "with %s at %.19Lg; see lateness and max_jump in [step.%s]",
+			    step->name, count, keeping->time.path,
+			    timing_value(&keeping->timing, gauges->latest), step->name);
 	else if (drop == STEP_DROP_BAD_TIME)
 		log_limited(limit,
 			    "step %s dropped %" PRIu64 " records whose %s is NaN or out of range",
@@ -99,4 +97,28 @@ void step_log_count(const struct step_log *log, const struct engine *engine, siz
 			counters->dropped[DROP_INCOMPLETE_GROUP] +=
 				engine_incomplete_records(engine, group);
 	}
+}
+
+struct short_text step_log_spell_drops(const struct engine *engine)
+{
+	struct group_stats all = {0};
+	for (size_t i = 0; i < engine_transform(engine)->plan.group_count; i++) {
+		const struct group_stats *stats = &engine_stats(engine)->groups[i];
+		for (size_t drop = 0; drop < STEP_DROP_COUNT; drop++)
+			all.dropped[drop] += stats->dropped[drop];
+		all.wild_times += stats->wild_times;
+	}
+	struct short_text text = {""};
+	FILE *out = fmemopen(text.text, sizeof(text.text) - 1, "w");
+	REQUIRE(out != NULL);
+	for (size_t drop = 0; drop < STEP_DROP_COUNT; drop++) {
+		if (all.dropped[drop] > 0)
+			fprintf(out, "%s%" PRIu64 " dropped as %s", ftell(out) > 0 ? ", " : "",
+				all.dropped[drop], counters_drop_name(step_log_reason(drop)));
+	}
+	if (all.wild_times > 0)
+		fprintf(out, "%s%" PRIu64 " wild time%s", ftell(out) > 0 ? ", " : "",
+			all.wild_times, all.wild_times == 1 ? "" : "s");
+	fclose(out);
+	return text;
 }

@@ -25,4 +25,7 @@ void step_log_end_input(struct step_log *log, const struct engine *engine);
 void step_log_count(const struct step_log *log, const struct engine *engine, size_t stream,
 		    struct output_counters *counters);
 
+/* Of all the steps: "5 dropped as late, 1 wild time", or nothing. */
+struct short_text step_log_spell_drops(const struct engine *engine);
+
 enum drop_reason step_log_reason(enum step_drop drop);

@@ -104,15 +104,24 @@ static void *play(void *argument)
 	return NULL;
 }
 
-/* Returns when the next result has come, so that slow messages are timed whole. */
-static bool await_result(struct run *run, uint64_t *messages, uint64_t *time)
+static bool count_records(struct run *run, uint64_t *records)
 {
-	uint64_t before = run->messages;
+	const struct load *load = run->load;
+	*records = run->messages * load->count;
+	return load->count_records == NULL || load->count_records(load->context, records);
+}
+
+/* Returns when the next result has come, so that slow messages are timed whole. */
+static bool await_result(struct run *run, uint64_t *records, uint64_t *time)
+{
+	uint64_t before = 0;
 	uint64_t deadline = clock_now() + PATIENCE_MS * NS_PER_MS;
-	while ((*messages = run->messages) == before && clock_now() < deadline)
+	bool alive = count_records(run, &before);
+	while (alive && (alive = count_records(run, records)) && *records == before &&
+	       clock_now() < deadline)
 		usleep(200);
 	*time = clock_now();
-	return *messages != before;
+	return alive && *records != before;
 }
 
 static void pause_for(uint64_t ns)
@@ -131,8 +140,7 @@ static int time_run(struct run *run, double *rate, struct error *error)
 	}
 	if (!flowing)
 		return error_set(error, ETIMEDOUT, "no result came for %d s", PATIENCE_MS / 1000);
-	*rate = (double)((counts[1] - counts[0]) * run->load->count) /
-		clock_seconds(times[1] - times[0]);
+	*rate = (double)(counts[1] - counts[0]) / clock_seconds(times[1] - times[0]);
 	return 0;
 }
 

@@ -15,6 +15,8 @@ struct load {
 	uint64_t duration;
 	/* Sees some of the results, on any thread. May be NULL. */
 	void (*inspect)(void *context, const void *results, size_t count);
+	/* Tells how many records have got through, where a message out is not one in; or NULL. */
+	bool (*count_records)(void *context, uint64_t *records);
 	void *context;
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,6 +13,11 @@
 
 #include "base/memory.h"
 #include "compile/command.h"
+#include "compile/timing.h"
+
+#define METRICS_LINE "metrics: http://127.0.0.1:"
+#define COUNT_LINE "structpipe_step_records_in_total{"
+#define PATIENCE_S 20
 
 /* Whatever would touch a live daemon's sockets and files, or change what a message is. */
 static const char *const isolation[] = {
@@ -32,7 +38,7 @@ static const char *const isolation[] = {
 	"output.when_full=block",
 	"output.coalesce=false",
 	"output.sequence=false",
-	"metrics.listen=",
+	"metrics.listen=127.0.0.1:0",
 	"rejects.directory=",
 	"control.enabled=false",
 	"log.level=info",
@@ -79,6 +85,18 @@ void endpoints_finish(struct endpoints *endpoints)
 	*endpoints = (struct endpoints){0};
 }
 
+/* Or all but the last window of a message would be late the second time. */
+static void stretch_windows(struct command *command, const struct transform_settings *transform)
+{
+	for (size_t i = 0; i < transform->step_count; i++) {
+		const struct step_settings *step = &transform->steps[i];
+		if (step->window.value == NULL || step->time.value == NULL)
+			continue;
+		command_add(command, "--set=%s.window=%" PRId64, step->section, TIMING_MAX_LENGTH);
+		command_add(command, "--set=%s.slide=", step->section);
+	}
+}
+
 static void write_command(struct command *command, const struct subject *subject,
 			  const struct subject_plan *plan)
 {
@@ -97,6 +115,7 @@ static void write_command(struct command *command, const struct subject *subject
 		    transform->taps[0].filtered ? ".filtered" : "");
 	for (size_t i = 1; i < plan->settings->output_count; i++)
 		command_add(command, "--set=%s.enabled=false", plan->settings->outputs[i].section);
+	stretch_windows(command, transform);
 	for (size_t i = 0; i < subject->inputs.count; i++)
 		command_add(command, "--set=input.bind=%s", subject->inputs.addresses[i]);
 	for (size_t i = 0; i < subject->outputs.count; i++)
@@ -132,6 +151,8 @@ static int await_ready(struct subject *subject, struct error *error)
 	while (fgets(line, sizeof(line), subject->log) != NULL) {
 		if (strncmp(line, "ready", strlen("ready")) == 0)
 			return 0;
+		if (strncmp(line, METRICS_LINE, strlen(METRICS_LINE)) == 0)
+			subject->metrics_port = (int)strtol(line + strlen(METRICS_LINE), NULL, 10);
 		if (strncmp(line, "error: ", strlen("error: ")) == 0)
 			error_format(error, "the daemon to measure did not start: %s",
 				     line + strlen("error: "));
@@ -164,4 +185,38 @@ void subject_stop(struct subject *subject)
 		fclose(subject->log);
 	endpoints_finish(&subject->inputs);
 	endpoints_finish(&subject->outputs);
+}
+
+static FILE *ask_for_metrics(const struct subject *subject)
+{
+	static const char request[] = "GET /metrics HTTP/1.0\r\n\r\n";
+	const struct sockaddr_in address = {AF_INET, htons((uint16_t)subject->metrics_port),
+					    .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	const struct timeval patience = {.tv_sec = PATIENCE_S};
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return NULL;
+	bool asked = setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
+		     connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+		     send(fd, request, strlen(request), MSG_NOSIGNAL) > 0;
+	FILE *reply = asked ? fdopen(fd, "r") : NULL;
+	if (reply == NULL)
+		close(fd);
+	return reply;
+}
+
+bool subject_count(const struct subject *subject, uint64_t *records)
+{
+	FILE *reply = ask_for_metrics(subject);
+	if (reply == NULL)
+		return false;
+	char *line = NULL;
+	bool found = false;
+	for (size_t room = 0; !found && getline(&line, &room, reply) > 0;)
+		found = strncmp(line, COUNT_LINE, strlen(COUNT_LINE)) == 0;
+	if (found)
+		*records = strtoull(strrchr(line, ' '), NULL, 10);
+	free(line);
+	fclose(reply);
+	return found;
 }

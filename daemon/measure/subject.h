@@ -1,6 +1,7 @@
 /* A daemon to measure: this program's `serve` in a child process, with the user's transform and
  * engine but its sockets moved to free loopback ports, pull in and push out, and without its named
- * outputs. These calls block. */
+ * outputs. One message is sent to it over and over, so its windows by time never close. These calls
+ * block. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,6 +25,7 @@ struct subject {
 	pid_t pid;
 	FILE *log;
 	struct endpoints inputs, outputs;
+	int metrics_port;
 };
 
 struct subject_plan {
@@ -36,3 +38,6 @@ struct subject_plan {
 /* Returns once it is ready. Stop it on failure too. */
 int subject_start(struct subject *subject, const struct subject_plan *plan, struct error *error);
 void subject_stop(struct subject *subject);
+
+/* The records that its first step has taken so far. False if it does not answer. */
+bool subject_count(const struct subject *subject, uint64_t *records);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "engine/gpu.h"
+#include "flow/step_log.h"
 #include "layout/compare.h"
 #include "measure/stages.h"
 
@@ -23,6 +24,24 @@ void survey_compare(struct survey *survey, size_t tap, const struct job_results 
 		continue;
 }
 
+/* A record that is dropped costs less than one that gets its call. */
+static void warn_of_drops(const struct engine *engine)
+{
+	const struct plan *plan = &engine_transform(engine)->plan;
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct group_stats *stats = &engine_stats(engine)->groups[i];
+		for (size_t drop = 0; drop < STEP_DROP_COUNT; drop++) {
+			if (stats->dropped[drop] > stats->records_in / 100)
+				log_warning("step %s drops %.0f%% of these records as %s, which "
+					    "flatters its rate; --input takes real ones",
+					    plan->groups[i].name,
+					    100.0 * (double)stats->dropped[drop] /
+						    (double)stats->records_in,
+					    counters_drop_name(step_log_reason(drop)));
+		}
+	}
+}
+
 static int measure_engine(struct survey *survey, const struct settings *settings,
 			  enum figure figure, struct workload_results *results, struct error *error)
 {
@@ -33,6 +52,8 @@ static int measure_engine(struct survey *survey, const struct settings *settings
 				   survey->duration, &survey->rates[figure], results, error);
 	if (rc == 0 && figure != FIGURE_ENGINE)
 		survey->engine = *engine_stats(runner_engine(runner));
+	if (rc == 0 && figure == FIGURE_CPU)
+		warn_of_drops(runner_engine(runner));
 	runner_destroy(runner);
 	return rc;
 }

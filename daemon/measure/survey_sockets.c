@@ -1,10 +1,11 @@
 /* The part of a survey that goes through sockets. */
 #include "measure/survey.h"
 
-/* What every message should come back as. */
+/* What every message should come back as, and from where. */
 struct expectation {
 	struct survey *survey;
 	struct job job;
+	const struct subject *subject;
 };
 
 static size_t endpoint_count(const struct socket_settings *socket)
@@ -57,32 +58,56 @@ static void inspect(void *context, const void *results, size_t count)
 	survey_compare(expected->survey, 0, &expected->job.results[0], results, count);
 }
 
+static bool count_records(void *context, uint64_t *records)
+{
+	const struct expectation *expected = context;
+	const struct transform *transform =
+		engine_transform(runner_engine(expected->survey->runner));
+	const struct step *first = transform->plan.groups[0].steps[0];
+	if (!subject_count(expected->subject, records))
+		return false;
+	*records = *records * first->in->size / transform->in_size;
+	return true;
+}
+
+static int expect_results(struct survey *survey, struct job *job, struct error *error)
+{
+	*job = survey->workload.jobs[0];
+	job->count = survey->message_records;
+	job->best_route = ROUTE_STAGED;
+	runner_submit(survey->runner, job);
+	int rc = runner_check(survey->runner, runner_wait(survey->runner), error);
+	workload_free_results(&survey->workload, job);
+	return rc;
+}
+
 static int measure_daemon(struct survey *survey, const char *const *overrides,
 			  struct latency *latency, double *rate, struct error *error)
 {
-	const struct plan *steps = &engine_transform(runner_engine(survey->runner))->plan;
-	struct expectation expected = {survey, survey->workload.jobs[0]};
-	expected.job.count = survey->message_records;
-	expected.job.best_route = ROUTE_STAGED;
-	runner_submit(survey->runner, &expected.job);
-	int rc = runner_check(survey->runner, runner_wait(survey->runner), error);
+	const struct transform *transform = engine_transform(runner_engine(survey->runner));
+	/* Results of windows answer no message. */
+	bool answers = !transform_tap(transform, 0)->grows;
+	struct subject subject;
+	struct expectation expected = {survey, .subject = &subject};
+	int rc = expect_results(survey, &expected.job, error);
 	if (rc != 0)
 		return rc;
 
 	const struct subject_plan plan = {survey->source, survey->settings,
 					  survey_inputs(survey->settings),
 					  output_count(survey->settings), overrides};
-	struct subject subject;
 	struct load load = plan_load(survey);
 	rc = subject_start(&subject, &plan, error);
-	if (rc == 0 && latency != NULL) {
+	if (rc == 0 && latency != NULL && answers) {
 		load.count = MIN(load.count, SURVEY_LATENCY_RECORDS);
 		load.duration /= 2;
 		rc = load_latency(&load, &subject, latency, error);
 	}
 	load = plan_load(survey);
-	/* The same message gives the same results only if no step remembers another. */
-	load.inspect = steps->remembering == NULL ? inspect : NULL;
+	/* The same message gives the same results only if no step remembers or counts others. */
+	load.inspect =
+		transform->plan.remembering == NULL && !transform->plan.keeps ? inspect : NULL;
+	load.count_records = answers ? NULL : count_records;
 	load.context = &expected;
 	if (rc == 0)
 		rc = load_rate(&load, &subject.inputs, &subject.outputs, rate, error);

@@ -12,6 +12,7 @@ service = declare_dependency(
       'reload.c',
       'service.c',
       'signals.c',
+      'snapshot.c',
       'status.c',
     ),
     dependencies: service_deps,

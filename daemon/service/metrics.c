@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "build_config.h"
+#include "flow/step_log.h"
 
 static void header(FILE *out, const char *name, const char *help)
 {
@@ -94,6 +95,13 @@ static void write_outputs(FILE *out, const struct flow_state *flow)
 	}
 }
 
+static void by_reason(FILE *out, const char *name, const struct step_snapshot *step,
+		      const char *reason, uint64_t value)
+{
+	fprintf(out, "structpipe_%s{step=\"%s\",reason=\"%s\"} %" PRIu64 "\n", name, step->name,
+		reason, value);
+}
+
 static void write_steps(FILE *out, const struct snapshot *snapshot)
 {
 	static const char *const metrics[][2] = {
@@ -119,6 +127,49 @@ static void write_steps(FILE *out, const struct snapshot *snapshot)
 	for (const struct step_snapshot *step = snapshot->steps; step < end; step++)
 		fprintf(out, "structpipe_step_seconds_total{step=\"%s\"} %.6f\n", step->name,
 			clock_seconds(step->totals.ns));
+	header(out, "step_on_cpu", "1 for a step that runs on the CPU, with the reason.");
+	for (const struct step_snapshot *step = snapshot->steps; step < end; step++) {
+		if (step->cpu_reason != NULL)
+			by_reason(out, "step_on_cpu", step, step->cpu_reason, 1);
+	}
+}
+
+static void write_keeping(FILE *out, const struct snapshot *snapshot)
+{
+	static const char *const metrics[][2] = {
+		{"step_keys", "Keys in use, summed over the open windows."},
+		{"step_max_keys", "The limit on them, for each window or slide."},
+		{"step_open_windows", "Windows, or slides, that have records and have not closed."},
+		{"step_watermark",
+		 "The largest time so far less the lateness, in the field's units."},
+		{"step_wild_times_total", "Times that were not allowed to move the watermark."},
+	};
+	const struct step_snapshot *end = snapshot->steps + snapshot->step_count;
+	for (size_t k = 0; k < ARRAY_LENGTH(metrics); k++) {
+		header(out, metrics[k][0], metrics[k][1]);
+		for (const struct step_snapshot *step = snapshot->steps; step < end; step++) {
+			const struct {
+				bool applies;
+				long double value;
+			} values[ARRAY_LENGTH(metrics)] = {
+				{step->has_keys, step->keys},
+				{step->has_keys, step->max_keys},
+				{step->has_windows, step->open_windows},
+				{step->has_watermark, step->watermark},
+				{step->keeps, step->totals.wild_times},
+			};
+			if (values[k].applies)
+				fprintf(out, "structpipe_%s{step=\"%s\"} %.19Lg\n", metrics[k][0],
+					step->name, values[k].value);
+		}
+	}
+	header(out, "step_records_dropped_total", "Records that reached a step and got no call.");
+	for (const struct step_snapshot *step = snapshot->steps; step < end; step++) {
+		for (int drop = 0; step->keeps && drop < STEP_DROP_COUNT; drop++)
+			by_reason(out, "step_records_dropped_total", step,
+				  counters_drop_name(step_log_reason(drop)),
+				  step->totals.dropped[drop]);
+	}
 }
 
 static void write_times(FILE *out, const struct snapshot *snapshot)
@@ -201,6 +252,7 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 	write_accounting(out, &snapshot->flow);
 	write_outputs(out, &snapshot->flow);
 	write_steps(out, snapshot);
+	write_keeping(out, snapshot);
 	write_times(out, snapshot);
 	write_state(out, snapshot);
 }

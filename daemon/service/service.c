@@ -87,9 +87,7 @@ static struct snapshot take_snapshot(void *context)
 	};
 	snapshot.step_count = transform->has_steps ? transform->plan.group_count : 0;
 	for (size_t i = 0; i < snapshot.step_count; i++)
-		snapshot.steps[i] = (struct step_snapshot){
-			transform->plan.groups[i].name, snapshot.engine.groups[i],
-			engine_incomplete_records(service->engine, i)};
+		snapshot.steps[i] = snapshot_step(service->engine, i);
 	flow_state(service->flow, &snapshot.flow);
 	for (size_t i = 0; snapshot.sickness == NULL && i < snapshot.flow.output_count; i++)
 		snapshot.sickness = snapshot.flow.outputs[i].own.failure;

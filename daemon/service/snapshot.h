@@ -12,8 +12,15 @@
 struct step_snapshot {
 	const char *name;
 	struct group_stats totals;
-	size_t held_records; /* Of its source, towards an incomplete one of its own. */
+	size_t held_records;    /* Of its source, towards an incomplete one of its own. */
+	const char *cpu_reason; /* A label of docs/operating.md; NULL on the GPU. */
+
+	bool keeps, has_keys, has_windows, has_watermark, time_is_float;
+	size_t keys, max_keys, open_windows;
+	long double watermark; /* In the units of the time field. */
 };
+
+struct step_snapshot snapshot_step(const struct engine *engine, size_t group);
 
 /* The texts are valid until the loop next runs. */
 struct snapshot {

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "build_config.h"
+#include "flow/step_log.h"
 
 /* A stage that is busy for less of the time than this is not what holds the stream back. */
 #define SATURATED 0.7
@@ -192,18 +193,42 @@ static json_t *outputs(const struct flow_state *flow)
 	return all;
 }
 
+static void add_keeping(json_t *status, const struct step_snapshot *step)
+{
+	json_t *dropped = json_object();
+	for (int drop = 0; drop < STEP_DROP_COUNT; drop++)
+		json_object_set_new(dropped, counters_drop_name(step_log_reason(drop)),
+				    count(step->totals.dropped[drop]));
+	json_object_set_new(status, "records_dropped", dropped);
+	json_object_set_new(status, "wild_times", count(step->totals.wild_times));
+	if (step->has_keys) {
+		json_object_set_new(status, "keys", count(step->keys));
+		json_object_set_new(status, "max_keys", count(step->max_keys));
+	}
+	if (step->has_windows)
+		json_object_set_new(status, "open_windows", count(step->open_windows));
+	if (step->has_watermark)
+		json_object_set_new(status, "watermark",
+				    step->time_is_float
+					    ? json_real((double)step->watermark)
+					    : json_integer((json_int_t)step->watermark));
+}
+
 static json_t *steps(const struct snapshot *now)
 {
 	json_t *all = json_object();
 	for (const struct step_snapshot *step = now->steps; step < now->steps + now->step_count;
-	     step++)
-		json_object_set_new(all, step->name,
-				    json_pack("{so so so so sf}", "records_in",
-					      count(step->totals.records_in), "records_out",
-					      count(step->totals.records_out), "records_filtered",
-					      count(step->totals.records_filtered), "held_records",
-					      count(step->held_records), "seconds",
-					      clock_seconds(step->totals.ns)));
+	     step++) {
+		json_t *each = json_pack(
+			"{so so so so sf ss?}", "records_in", count(step->totals.records_in),
+			"records_out", count(step->totals.records_out), "records_filtered",
+			count(step->totals.records_filtered), "held_records",
+			count(step->held_records), "seconds", clock_seconds(step->totals.ns),
+			"on_cpu", step->cpu_reason);
+		if (step->keeps)
+			add_keeping(each, step);
+		json_object_set_new(all, step->name, each);
+	}
 	return all;
 }
 

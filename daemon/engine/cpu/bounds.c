@@ -18,6 +18,7 @@ enum role {
 	ROLE_IN,
 	ROLE_OUT,
 	ROLE_PARAMS,
+	ROLE_VALUE,
 	ROLE_COUNT,
 };
 
@@ -35,14 +36,10 @@ struct trial {
 	char *places[ROLE_COUNT];
 	uint8_t *keep;
 	size_t position;
+	const struct trial_entries *entries; /* Or NULL. */
+	char *values;
+	const char *value; /* As it is before the record. */
 };
-
-static void run_record(void *argument)
-{
-	struct trial *trial = argument;
-	trial->step->code->run(trial->places[ROLE_IN] + trial->past, trial->places[ROLE_OUT],
-			       trial->keep, 1, trial->places[ROLE_PARAMS], trial->position);
-}
 
 /* window is the history, and then the record. */
 static enum guard_result run_at(struct trial *trial, const void *window, bool at_end)
@@ -56,7 +53,16 @@ static enum guard_result run_at(struct trial *trial, const void *window, bool at
 	memcpy(trial->places[ROLE_IN], window, trial->arenas[ROLE_IN].size);
 	if (transform->params != NULL)
 		memcpy(trial->places[ROLE_PARAMS], transform->params, transform->params_size);
-	return guard_run(run_record, trial);
+	if (trial->value != NULL)
+		memcpy(trial->places[ROLE_VALUE], trial->value, trial->arenas[ROLE_VALUE].size);
+	struct trial_call call = {trial->step,
+				  trial->places[ROLE_IN] + trial->past,
+				  trial->position,
+				  trial->places[ROLE_PARAMS],
+				  trial->places[ROLE_VALUE],
+				  trial->places[ROLE_OUT],
+				  trial->keep};
+	return guard_run(trial_call_run, &call);
 }
 
 static void set_margins(const struct arena *arena, int protection)
@@ -71,14 +77,16 @@ static enum reach find_reach(struct trial *trial, const void *window)
 		{REACH_BEFORE_IN, REACH_PAST_IN},
 		{REACH_BEFORE_OUT, REACH_PAST_OUT},
 		{REACH_BEFORE_PARAMS, REACH_PAST_PARAMS},
+		{REACH_BEFORE_STATE, REACH_PAST_STATE},
 	};
-	for (int role = 0; role < ROLE_COUNT; role++) {
+	bool gathers = keeping_has_windows(&trial->step->keeping);
+	for (int role = 0; role < (trial->entries != NULL ? ROLE_COUNT : ROLE_VALUE); role++) {
 		set_margins(&trial->arenas[role], PROT_NONE);
 		bool before = run_at(trial, window, false) == GUARD_BAD_ACCESS;
 		bool after = run_at(trial, window, true) == GUARD_BAD_ACCESS;
 		set_margins(&trial->arenas[role], PROT_READ | PROT_WRITE);
 		if (before || after)
-			return reaches[role][!before];
+			return reaches[role == ROLE_VALUE && gathers ? ROLE_OUT : role][!before];
 	}
 	return REACH_NONE;
 }
@@ -123,11 +131,20 @@ static void try_records(struct trial *trial, const char *records, size_t count,
 	for (size_t i = 0; i < MIN(count, MOST_RECORDS * step->stride) && clock_now() < end;
 	     i += step->stride) {
 		const char *window = records + i * step->in->size - trial->past;
+		size_t entry =
+			trial->entries != NULL ? trial->entries->of_record[i / step->stride] : 0;
+		if (entry == TRIAL_NO_ENTRY)
+			continue;
+		size_t value_size = trial->arenas[ROLE_VALUE].size;
+		char *value = trial->values != NULL ? trial->values + entry * value_size : NULL;
+		trial->value = value;
 		trial->position = i;
 		if (run_at(trial, window, false) != GUARD_OK)
 			continue;
 		verdict->tried++;
 		enum reach reach = find_reach(trial, window);
+		if (value != NULL && reach == REACH_NONE)
+			memcpy(value, trial->places[ROLE_VALUE], value_size);
 		if (verdict->reach == REACH_NONE) {
 			verdict->position = i;
 			verdict->reach = reach;
@@ -139,13 +156,18 @@ static void try_records(struct trial *trial, const char *records, size_t count,
 }
 
 int bounds_try(const struct transform *transform, const struct step *step, const void *records,
-	       size_t count, struct bounds_verdict *verdict, struct error *error)
+	       size_t count, const struct trial_entries *entries, struct bounds_verdict *verdict,
+	       struct error *error)
 {
 	*verdict = (struct bounds_verdict){0};
-	struct trial trial = {transform, step, step->history * step->in->size,
-			      .keep = memory_alloc(step->each, 1)};
-	const size_t sizes[] = {trial.past + step->in->size, step->each * step->out->size,
-				transform->params_size};
+	struct trial trial = {transform,
+			      step,
+			      step->history * step->in->size,
+			      .keep = memory_alloc(step->each, 1),
+			      .entries = entries,
+			      .values = entries != NULL ? trial_entries_values(entries) : NULL};
+	const size_t sizes[] = {trial.past + step->in->size, trial_out_size(step),
+				transform->params_size, keeping_value_size(&step->keeping)};
 	int rc = 0;
 	for (int role = 0; role < ROLE_COUNT && rc == 0; role++)
 		rc = open_arena(&trial.arenas[role], sizes[role], error);
@@ -154,6 +176,7 @@ int bounds_try(const struct transform *transform, const struct step *step, const
 	for (const struct arena *arena = trial.arenas; arena < trial.arenas + ROLE_COUNT; arena++)
 		if (arena->start != NULL)
 			munmap(arena->start, arena->room + 2 * arena->margin);
+	free(trial.values);
 	free(trial.keep);
 	return rc;
 }

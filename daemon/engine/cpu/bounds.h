@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compile/transform.h"
+#include "engine/cpu/trial_calls.h"
 
 enum reach {
 	REACH_NONE,
@@ -12,6 +13,8 @@ enum reach {
 	REACH_PAST_OUT,
 	REACH_BEFORE_PARAMS,
 	REACH_PAST_PARAMS,
+	REACH_BEFORE_STATE,
+	REACH_PAST_STATE,
 };
 
 struct bounds_verdict {
@@ -24,6 +27,8 @@ struct bounds_verdict {
 };
 
 /* Calls a function on the first few of its records, one at a time, with each argument in turn
- * beside memory that faults. Its history lies before them. The calling thread has a guard. */
+ * beside memory that faults. Its history lies before them. entries is NULL unless it keeps
+ * something. The calling thread has a guard. */
 int bounds_try(const struct transform *transform, const struct step *step, const void *records,
-	       size_t count, struct bounds_verdict *verdict, struct error *error);
+	       size_t count, const struct trial_entries *entries, struct bounds_verdict *verdict,
+	       struct error *error);

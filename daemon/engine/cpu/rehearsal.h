@@ -3,9 +3,11 @@
 #pragma once
 
 #include "engine/cpu/bounds.h"
+#include "engine/cpu/merge_trial.h"
 
 struct rehearsal {
 	struct bounds_verdict verdicts[SETTINGS_MAX_STEPS];
+	struct merge_verdict merges[SETTINGS_MAX_STEPS];
 	const struct step *culprit; /* That reaches outside, and so ended it; or NULL. */
 };
 

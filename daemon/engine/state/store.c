@@ -26,7 +26,7 @@ struct store *store_create(const struct transform *transform, size_t group, stru
 	const struct keeping *keeping = &transform->plan.groups[group].steps[0]->keeping;
 	struct store *store = memory_aligned(alignof(struct store), sizeof(*store));
 	*store = (struct store){
-		.gauges.latest = NO_TIME,
+		.gauges = {.latest = NO_TIME, .first_open = INT64_MIN},
 		.timeline = TIMELINE_START,
 		.forgotten_at = NO_TIME,
 		.state = keeping->state != NULL ? layout_copy(keeping->state) : NULL,
@@ -63,6 +63,16 @@ void store_break(struct store *store)
 		windows_break(store->windows);
 }
 
+static void count_open_panes(struct store *store, int64_t first_open)
+{
+	size_t open = 0;
+	for (size_t i = 0; i < STORE_PANE_SLOTS; i++) {
+		store->panes[i] = store->panes[i] < first_open ? NO_TIME : store->panes[i];
+		open += store->panes[i] != NO_TIME;
+	}
+	store->gauges.open_panes = open;
+}
+
 void store_fill_shards(struct store *store, const struct keeping *keeping, struct entries *entries)
 {
 	shards_fill(&store->shards, entries, keeping_has_windows(keeping));
@@ -77,8 +87,10 @@ void store_restore(struct store *store, const struct keeping *keeping, struct st
 {
 	store->timeline = image->timeline;
 	store->gauges.latest = image->timeline.latest;
+	store->gauges.first_open = image->timeline.first_open;
 	store->heard_at = clock_wall();
 	store_fill_shards(store, keeping, &image->open);
+	count_open_panes(store, INT64_MIN);
 	if (store->windows != NULL)
 		windows_restore(store->windows, image);
 }
@@ -198,13 +210,7 @@ static void close_panes(struct store *store, const struct pass *pass, size_t gro
 		first_open = MAX(first_open, timing_pane(&keeping->timing, latest, 0) +
 						     (int64_t)keeping->slides);
 	timeline->first_open = first_open;
-	size_t open = 0;
-	for (size_t i = 0; i < STORE_PANE_SLOTS; i++) {
-		store->panes[i] =
-			store->panes[i] < outcome->close_before ? NO_TIME : store->panes[i];
-		open += store->panes[i] != NO_TIME;
-	}
-	store->gauges.open_panes = open;
+	count_open_panes(store, outcome->close_before);
 }
 
 struct store_outcome store_advance(struct store *store, const struct pass *pass, size_t group)
@@ -219,6 +225,7 @@ struct store_outcome store_advance(struct store *store, const struct pass *pass,
 	if (time > store->forgotten_at)
 		outcome.forget_at = store->forgotten_at = time;
 	store->gauges.latest = store->timeline.latest;
+	store->gauges.first_open = store->timeline.first_open;
 	if (pass->event == EVENT_SAVE) {
 		outcome.image = &pass->image->stores[group];
 		outcome.image->timeline = store->timeline;

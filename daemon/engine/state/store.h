@@ -19,7 +19,7 @@ const char *store_describe_reason(enum cpu_reason reason);
 /* Any thread may read these. */
 struct store_gauges {
 	atomic_size_t entries, open_panes;
-	_Atomic int64_t latest;
+	_Atomic int64_t latest, first_open; /* As in the timeline. */
 	atomic_int cpu_reason;
 };
 

@@ -112,9 +112,14 @@ static bool run_piece(const struct emission *self, const unsigned char *records,
 	struct windows *windows = self->windows;
 	pass_begin_after_window(&windows->worker.pass, self->pass, windows->ticket++,
 				(struct slice){self->job, 0, count}, event);
+	size_t before[PLAN_MAX_TAPS];
+	for (size_t tap = 0; tap < PLAN_MAX_TAPS; tap++)
+		before[tap] = windows->carrier.results[tap].count;
 	bool in_order = cpu_worker_run(&windows->worker, records);
 	/* A crash costs the piece, and is told through the message at whose end it came. */
 	int fault = atomic_exchange(&windows->carrier.fault, 0);
+	for (size_t tap = 0; fault != 0 && tap < PLAN_MAX_TAPS; tap++)
+		windows->carrier.results[tap].count = before[tap];
 	if (fault != 0)
 		job_fail(self->pass->slices[self->pass->slice_count - 1].job, fault,
 			 windows->carrier.faulty_step);
