@@ -153,15 +153,16 @@ static int try_step(const struct walk *walk, int index, struct bytes stream)
 {
 	const struct transform *transform = walk->transform;
 	const struct step *step = &transform->steps[index];
+	size_t count = stream.size / step->in->size;
 	size_t past = step->history * step->in->size;
-	if (stream.size < step->in->size)
+	if (count == 0)
 		return 0;
 	char *copy = memory_aligned(TRANSFORM_MAX_ALIGN, past + stream.size);
 	char *records = (char *)memset(copy, 0, past) + past;
 	memcpy(records, stream.data, stream.size);
 	if (step->from.step == FROM_INPUT && transform->mend_input != NULL)
 		transform->mend_input(records, stream.size / transform->in_size);
-	struct scene self = {step, records, .count = stream.size / step->in->size};
+	struct scene self = {step, records, .count = count};
 	bool keeps = step->keeping.kind != KEEPS_NOTHING;
 	if (keeps) {
 		trial_entries_init(&self.entries, step, records, self.count);

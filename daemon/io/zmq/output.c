@@ -476,7 +476,7 @@ int socket_output_open(struct flow *flow, const struct output_settings *settings
 						      settings->from == SOURCE_RESULTS},
 			   &output->channel,
 			   loans_create(config->loop, NULL, NULL),
-			   output_label(settings)},
+			   .label = output_label(settings)},
 		.buffers = flow_buffers(flow),
 		.settings = settings,
 		.payload_frame = config->settings->input.payload_frame,
