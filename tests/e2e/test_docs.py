@@ -91,13 +91,24 @@ void transform(const float *in, float *out, const struct params *p) { *out = *in
 
 
 RECEIVER = ROOT / "examples/fm_radio/fm_radio"
-EXCERPTS = [b for b in BLOCKS if b.page == "steps.md" and b.language in ("c", "ini")]
+QUOTED = {"steps.md": ["fm_radio"], "state.md": ["fence"], "windows.md": ["market", "xray"]}
+EXCERPTS = [b for b in BLOCKS if b.page in QUOTED and b.language in ("c", "ini")]
 
 
 @each(*EXCERPTS)
-def test_the_receivers_parts_are_the_examples(block):
+def test_excerpts_are_the_examples(block):
     suffix = {"c": ".c", "ini": ".conf"}[block.language]
-    assert block.code in RECEIVER.with_suffix(suffix).read_text()
+    files = (ROOT / "examples" / name / f"{name}{suffix}" for name in QUOTED[block.page])
+    assert any(block.code in file.read_text() for file in files)
+
+
+@each(find("state.md", "time_s,entered"), find("windows.md", "bar.symbol"))
+def test_how_the_examples_results_start(block, folder):
+    example = ROOT / "examples" / QUOTED[block.page][0]
+    (script,), (config,) = example.glob("make_*.py"), example.glob("*.conf")
+    path = folder / {"state.md": "in.csv", "windows.md": "in.npy"}[block.page]
+    subprocess.run([sys.executable, script, path], check=True)
+    assert run("run", "-c", config, path, "-", "--output-format=csv").stdout.startswith(block.code)
 
 
 @each(find("steps.md", "runs on"))

@@ -26,6 +26,7 @@ NOT_RUN = {
         "changes the machine; test_install.py installs into a staging folder"
     ),
     r"sudo tests/install/clean_root\.sh": "needs root and a Debian mirror",
+    r"pip install numpy |python3 tests/bench/": "a benchmark, which needs a GPU and its peers",
     r"pip install ": "test_python_usage.py installs both ways, without a network",
 }
 PAGES_NOT_RUN = {"performance.md": "benchmarks, which need a GPU and a quiet machine"}
@@ -103,7 +104,7 @@ def furnish(home):
         (home / name).mkdir()
     (home / "bin/structpipe").symlink_to(BINARY)
     shutil.copytree(ROOT / "config", home / "config", ignore=shutil.ignore_patterns("*.npy"))
-    shutil.copytree(ROOT / "examples/fm_radio", home / "examples/fm_radio")
+    shutil.copytree(ROOT / "examples", home / "examples")
     (home / "field.c").write_text(find("transforms.md", "struct field ").code)
     shutil.copy(home / "transform.c", home / "lidar.c")
     (home / "lidar.conf").write_text("[transform]\nfile = lidar.c\n")
