@@ -74,6 +74,17 @@ int cli_option_time(const struct cli *cli, const char *name, uint64_t *ns, struc
 	return rc;
 }
 
+/* A prefix of one of these is the abbreviation of an older option. */
+static bool may_be_abbreviated(const char *name)
+{
+	static const char *const in_full[] = {"drop-tail", "output", "skip-rows"};
+	for (size_t i = 0; i < ARRAY_LENGTH(in_full); i++) {
+		if (strcmp(name, in_full[i]) == 0)
+			return false;
+	}
+	return true;
+}
+
 static bool is_spelt_out(const char *name, char *const *words)
 {
 	for (; *words != NULL; words++) {
@@ -90,7 +101,7 @@ static void list_options(const struct cli_command *command, char *const *words,
 {
 	for (int i = 0; i < CLI_MAX_OPTIONS && command->options[i].name != NULL; i++) {
 		const struct cli_option *own = &command->options[i];
-		if (!own->in_full || is_spelt_out(own->name, words))
+		if (may_be_abbreviated(own->name) || is_spelt_out(own->name, words))
 			*options++ = (struct option){own->name, own->argument != NULL, NULL,
 						     OPTION_OWN + i};
 	}

@@ -19,8 +19,6 @@ struct cli_option {
 	const char *name;
 	const char *argument; /* NULL for a flag. */
 	const char *help;
-	/* It cannot be abbreviated, so it makes no older option's abbreviation ambiguous. */
-	bool in_full;
 };
 
 struct cli;

@@ -10,10 +10,10 @@
 	{"input-format", "FORMAT", "raw, npy or csv; by default the extension decides"},           \
 	{"column", "FIELD=COLUMN", "take a field from this column; may repeat"},                   \
 	{"decimal", "MARK", "point or comma, where a CSV file leaves it open"},                    \
-	{"no-header", NULL, "the CSV file starts with its first row"},                              \
-	{"skip-rows", "N", "skip this many CSV rows under the header, such as units", true},       \
-	{"missing", "nan", "read empty, NA and null CSV cells of float fields as NaN", true},      \
-	{"drop-tail", NULL, "leave out what a killed writer left unfinished at the end", true}
+	{"no-header", NULL, "the CSV file starts with its first row"},                             \
+	{"skip-rows", "N", "skip this many CSV rows under the header, such as units"},             \
+	{"missing", "nan", "read empty, NA and null CSV cells of float fields as NaN"},            \
+	{"drop-tail", NULL, "leave out what a killed writer left unfinished at the end"}
 
 #define WRITE_OPTIONS                                                                              \
 	{"output-format", "FORMAT", "raw, npy, csv, tsv or text; by default the extension decides"}

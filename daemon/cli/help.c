@@ -45,17 +45,16 @@ void help_command(const struct cli_command *command, FILE *out)
 		fprintf(out, "\n%s\n", command->details);
 	fputs("\nOptions:\n", out);
 	if (!command->without_settings) {
-		print_option("-c, --",
-			     &(struct cli_option){"config", "FILE", .help = "the settings file"},
+		print_option("-c, --", &(struct cli_option){"config", "FILE", "the settings file"},
 			     out);
 		print_option("--",
 			     &(struct cli_option){"set", "SECTION.KEY=VALUE",
-						  .help = "replace a setting; may repeat"},
+						  "replace a setting; may repeat"},
 			     out);
 	}
 	for (size_t i = 0; i < CLI_MAX_OPTIONS && command->options[i].name != NULL; i++)
 		print_option("--", &command->options[i], out);
-	print_option("-h, --", &(struct cli_option){"help", NULL, .help = "show this text"}, out);
+	print_option("-h, --", &(struct cli_option){"help", NULL, "show this text"}, out);
 	fputs("\nExamples:\n", out);
 	print_indented(command->examples, out);
 }

@@ -291,7 +291,7 @@ const struct cli_command command_recv = {
 		    "structpipe recv --topic lidar --timeout 5s --output-format csv | head",
 	.options =
 		{
-			{"output", "NAME", "receive from [output.NAME], not [output]", true},
+			{"output", "NAME", "receive from [output.NAME], not [output]"},
 			{"count", "N", "stop after this many records"},
 			{"timeout", "TIME", "stop when nothing has come for this long"},
 			{"topic", "PREFIX", "subscribe to these topics only; may repeat"},

@@ -252,7 +252,6 @@ const struct cli_command command_run_files = {
 		    "zcat in.bin.gz | structpipe run - - --output-format csv | head",
 	.options = {READ_OPTIONS,
 		    WRITE_OPTIONS,
-		    {"output", "NAME=FILE", "also write the records of [output.NAME]; may repeat",
-		     true}},
+		    {"output", "NAME=FILE", "also write the records of [output.NAME]; may repeat"}},
 	.run = run_files,
 };

@@ -297,6 +297,7 @@ static int read_params(struct transform *transform, struct step *step, struct fu
 		layout_destroy(params);
 		return rc;
 	}
+	REQUIRE(params != NULL);
 	const char *shared = transform->params_layout->name;
 	bool same_name =
 		shared == NULL || params->name == NULL || strcmp(shared, params->name) == 0;

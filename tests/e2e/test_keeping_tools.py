@@ -74,8 +74,11 @@ def test_describe_as_json():
     minute = 60 * 10**9
     assert kept == {
         "rises": {
-            **{"key": ["key", "name"], "max_keys": 1024},
-            **{"time": "seconds", "expire": 2.5, "max_jump": 2500},
+            "key": ["key", "name"],
+            "max_keys": 1024,
+            "time": "seconds",
+            "expire": 2.5,
+            "max_jump": 2500,
         },
         "weigh": {
             "window": {"by": "clock", "length": minute, "slide": minute}
@@ -83,7 +86,10 @@ def test_describe_as_json():
             "bins": [4, 8],
         },
         "tally": {
-            **{"key": ["key"], "max_keys": 2**20, "time": "time", "max_jump": 10**6},
+            "key": ["key"],
+            "max_keys": 2**20,
+            "time": "time",
+            "max_jump": 10**6,
             "window": {"by": "time", "length": 1000, "slide": 250}
             | {"lateness": 0, "idle_seconds": 2},
             "merge": "join",

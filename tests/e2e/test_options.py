@@ -1,7 +1,5 @@
 """Abbreviated options, an output that only `run` gives a file, and files with a torn end."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -36,10 +34,10 @@ def test_the_shortest_abbreviations_of_released_options_still_work(command):
     options = RELEASED[command].split()
     words = []
     for option in options:
-        name = option.removesuffix("=")
-        shared = max(len(os.path.commonprefix([name, o])) for o in options if o != option)
-        if name != "help":
-            words.append(f"--{name[: shared + 1]}{'=x' * option.endswith('=')}")
+        prefixes = (option[:length] for length in range(1, len(option.removesuffix("=")) + 1))
+        unique = [p for p in prefixes if sum(other.startswith(p) for other in options) == 1]
+        if unique and option != "help":
+            words.append(f"--{unique[0]}{'=x' * option.endswith('=')}")
     done = run(command, *words, "--h")
     assert (done.returncode, done.stderr) == (0, "")
 

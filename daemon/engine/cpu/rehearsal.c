@@ -136,7 +136,7 @@ static int try_later_steps(const struct walk *walk, int index, struct scene *sel
 	self->kept.data = memory_alloc(most, step->out->size);
 	self->turned_down.data = memory_alloc(calls, step->in->size);
 	int rc = 0;
-	if (step->keeping.kind == KEEPS_NOTHING)
+	if (self->entries.of_record == NULL)
 		rc = make_results(walk, self);
 	else
 		make_keeping_results(walk, self);

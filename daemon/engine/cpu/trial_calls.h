@@ -16,7 +16,7 @@ struct trial_call {
 size_t trial_out_size(const struct step *step);
 
 /* Of a struct trial_call. This is user code: run it under a guard. Not for an fft. */
-void trial_call_run(void *call);
+void trial_call_run(void *argument);
 
 #define TRIAL_NO_ENTRY UINT32_MAX
 
