@@ -273,11 +273,18 @@ static void add_math_flags(const struct compiler *compiler, struct command *comm
 	/* Clang gets the same rules for complex numbers from cpu/prelude.h. */
 	if (!compiler->is_clang)
 		command_add(command, "-fcx-fortran-rules");
+	/* When GCC 13 threads jumps, it takes a sum that is not large to have no infinite term,
+	 * though the other may be a NaN. */
+	if (!compiler->is_clang)
+		command_add(command, "-fno-thread-jumps");
 	if (compiler->settings->math == MATH_EXACT) {
 		command_add(command, "-ffp-contract=off");
 		/* GCC 12 makes a pair of (double)(float)x a vector, and then drops the rounding. */
 		if (!compiler->is_clang)
 			command_add(command, "-fno-tree-slp-vectorize");
+		/* Or GCC negates an integer for 0.0 - i, and so makes -0.0 of 0. */
+		if (!compiler->is_clang)
+			command_add(command, "-frounding-math");
 #ifdef __x86_64__
 		/* GCC's vectoriser fuses a*b-c, a*b+c in alternate lanes despite that flag. */
 		if (!compiler->is_clang)

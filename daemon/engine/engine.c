@@ -307,7 +307,7 @@ static void finish_stopping(struct engine *engine)
 		const struct transform *transform = job->version->transform;
 		for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
 			if (transform_tap(transform, tap)->grows)
-				free(job->results[tap].data);
+				job_results_release(&job->results[tap]);
 		}
 		release_version(engine, job->version);
 	}
@@ -358,6 +358,7 @@ void engine_submit(struct engine *engine, struct job *job,
 	for (size_t tap = 0; tap < transform->plan.tap_count; tap++) {
 		job->results[tap].count = job->count * transform_tap(transform, tap)->ratio;
 		job->results[tap].filtered = 0;
+		job->results[tap].loan = NULL;
 		if (transform_tap(transform, tap)->grows)
 			job->results[tap].data = NULL;
 	}

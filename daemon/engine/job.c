@@ -11,17 +11,38 @@ void job_fail(struct job *job, int fault, size_t step)
 		job->faulty_step = step;
 }
 
+void job_results_release(struct job_results *results)
+{
+	if (results->loan != NULL)
+		results->loan->give_back(results->loan);
+	else
+		free(results->data);
+	results->data = NULL;
+	results->loan = NULL;
+}
+
+static void grow(struct job_results *results, size_t count, size_t size)
+{
+	void *data = memory_resize(results->loan == NULL ? results->data : NULL, count, size);
+	if (results->loan != NULL) {
+		memcpy(data, results->data, results->count * size);
+		job_results_release(results);
+	}
+	results->data = data;
+}
+
 void job_results_append(struct job_results *results, struct job_results *more, size_t size)
 {
-	if (more->count == 0) {
-		free(more->data);
-	} else if (results->count == 0) {
+	if (more->count > 0 && results->count == 0) {
 		results->data = more->data;
+		results->loan = more->loan;
 	} else {
-		results->data = memory_resize(results->data, results->count + more->count, size);
-		memcpy((char *)results->data + results->count * size, more->data,
-		       more->count * size);
-		free(more->data);
+		if (more->count > 0) {
+			grow(results, results->count + more->count, size);
+			memcpy((char *)results->data + results->count * size, more->data,
+			       more->count * size);
+		}
+		job_results_release(more);
 	}
 	/* Other passes may be at the taps of other windows. */
 	if (more->count + more->filtered > 0) {

@@ -33,14 +33,20 @@ enum job_event {
 	EVENT_SAVE, /* The steps copy what they remember into the job's image. */
 };
 
+/* Memory that a back end has lent. Any thread may give it back, even after the engine has gone. */
+struct job_loan {
+	void (*give_back)(struct job_loan *loan);
+};
+
 /* What a job gets from one of the plan's taps. */
 struct job_results {
 	/* The submitter's, with room for transform_most_results. But where the tap grows, the
-	 * engine sets it, to NULL or to memory that the submitter frees, and a fault does not spoil
+	 * engine sets it, to NULL or to memory for job_results_release, and a fault does not spoil
 	 * it. */
 	void *data;
 	size_t count;
-	size_t filtered; /* Calls on the way there whose results a filter took out. */
+	size_t filtered;       /* Calls on the way there whose results a filter took out. */
+	struct job_loan *loan; /* Or NULL, if the engine's memory is from malloc. */
 };
 
 /* The submitter owns the job and its memory, and leaves both alone until the job is done. */
@@ -87,7 +93,8 @@ static inline bool job_has_params(const struct job *job)
 /* Any thread. The first fault stands. */
 void job_fail(struct job *job, int fault, size_t step);
 
-/* For a tap that grows: moves the second's results to the end of the first's. */
+/* For a tap that grows. The second moves more to the end of results. */
+void job_results_release(struct job_results *results);
 void job_results_append(struct job_results *results, struct job_results *more, size_t size);
 
 /* "step crop divided by zero". Any version of the transform will do. */

@@ -15,7 +15,7 @@ engine_sources = files('cpu/bounds.c', 'cpu/rehearsal.c', 'cpu/merge_trial.c', '
 engine_deps = [base, fft, proto, transform]
 cuda_host_sources = files('cuda/cuda.c', 'cuda/cuda_batch.c', 'cuda/cuda_buffer.c',
   'cuda/cuda_gpu.c', 'cuda/cuda_keeping.c', 'cuda/cuda_launch.c', 'cuda/cuda_pass.c',
-  'cuda/cuda_store.c', 'cuda/cuda_transfer.c')
+  'cuda/cuda_loans.c', 'cuda/cuda_store.c', 'cuda/cuda_transfer.c')
 if have_cuda
   engine_sources += cuda_host_sources + files('cuda/cuda_fft.c', 'cuda/cuda_kernel.c')
   engine_sources += cuda_compiler.process('cuda/cuda_moves.cu', 'cuda/cuda_table.cu')

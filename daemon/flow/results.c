@@ -1,7 +1,5 @@
 #include "flow/results.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -47,18 +45,20 @@ void results_make_room(const struct results_config *config, const struct transfo
 	}
 }
 
-static void free_data(struct buffer *buffer)
+static void release_adopted(struct buffer *buffer)
 {
-	free(buffer->data);
+	job_results_release((struct job_results *)buffer->storage);
 }
 
-static struct buffer *adopt(struct buffer_pool *buffers, void *data, size_t size)
+static struct buffer *adopt(struct buffer_pool *buffers, const struct job_results *results,
+			    size_t record_size)
 {
-	struct buffer *buffer = buffer_get(buffers, 0);
+	struct buffer *buffer = buffer_get(buffers, sizeof(*results));
 	REQUIRE(buffer != NULL);
-	buffer->data = data;
-	buffer->size = buffer->footprint = size;
-	buffer->release = free_data;
+	*(struct job_results *)buffer->storage = *results;
+	buffer->data = results->data;
+	buffer->size = buffer->footprint = results->count * record_size;
+	buffer->release = release_adopted;
 	return buffer;
 }
 
@@ -89,8 +89,7 @@ void results_collect(const struct results_config *config, const struct transform
 		if (stream->grows) {
 			payload->envelope = NULL;
 			if (results->count > 0)
-				payload->buffer = adopt(config->buffers, results->data,
-							results->count * stream->size);
+				payload->buffer = adopt(config->buffers, results, stream->size);
 		} else if (payload->buffer == NULL || chunk->is_notice) {
 			continue;
 		} else {

@@ -101,10 +101,10 @@ static int survey_gpu(struct survey *survey, enum figure figure,
 	struct workload_results results = {0};
 	int rc = measure_engine(survey, survey->settings, figure, &results, error);
 	for (size_t tap = 0; tap < PLAN_MAX_TAPS && results.records[tap] != NULL; tap++)
-		survey_compare(
-			survey, tap,
-			&(struct job_results){expected->records[tap], expected->counts[tap], 0},
-			results.records[tap], results.counts[tap]);
+		survey_compare(survey, tap,
+			       &(struct job_results){expected->records[tap],
+						     .count = expected->counts[tap]},
+			       results.records[tap], results.counts[tap]);
 	workload_results_finish(&results);
 	return rc;
 }

@@ -63,10 +63,8 @@ void workload_finish(struct workload *workload)
 void workload_free_results(const struct workload *workload, struct job *job)
 {
 	for (size_t tap = 0; tap < workload->plan->tap_count; tap++) {
-		if (!workload->plan->streams[workload->plan->taps[tap]].grows)
-			continue;
-		free(job->results[tap].data);
-		job->results[tap].data = NULL;
+		if (workload->plan->streams[workload->plan->taps[tap]].grows)
+			job_results_release(&job->results[tap]);
 	}
 }
 

@@ -4,6 +4,20 @@
 #include "../libc/functions.h"
 #undef STRUCTPIPE_FUNCTION
 
+/* As on the GPU, -0 is less than 0. The C library leaves that open, and costs a call. */
+#define STRUCTPIPE_PICK(real, name, first, second)                                                 \
+	extern inline __attribute__((gnu_inline, always_inline)) real name(real x, real y)         \
+	{                                                                                          \
+		if (__builtin_expect(x == y, 0))                                                   \
+			return __builtin_copysign(1, first) < 0 ? y : x;                           \
+		return first > second || y != y ? x : y;                                           \
+	}
+
+STRUCTPIPE_PICK(double, fmax, x, y)
+STRUCTPIPE_PICK(float, fmaxf, x, y)
+STRUCTPIPE_PICK(double, fmin, y, x)
+STRUCTPIPE_PICK(float, fminf, y, x)
+
 /* Clang calls these for complex * and /. They are GCC's -fcx-fortran-rules: the plain product,
  * which vectorises, and Smith's quotient, with no second look at a NaN. */
 #ifdef __clang__

@@ -8,11 +8,13 @@
  * The records come sorted by their entries, and a thread takes a span of CELLS_SPAN for one index.
  * Without merge it makes every call of each entry that starts in its span. With merge it stays in
  * its span, and gathers the calls of an entry that started earlier in a part of its own. Those
- *parts are then merged in the same way, in spans of parts, until none is left. */
+ * parts are then merged in the same way, in spans of parts, until none is left. */
 #pragma once
 
 #include "call.cuh"
 #include "tile.cuh"
+
+#define CELLS_LOOK_AHEAD 8
 
 namespace structpipe
 {
@@ -63,6 +65,13 @@ __device__ __forceinline__ void update(const kernel_launch &launch, const cells_
 	if (record & CELLS_EXPIRED)
 		::memset(cell, 0, sizeof(*cell));
 	record &= ~CELLS_EXPIRED;
+	/* One entry's calls wait for each other, and should not wait for memory too. */
+	if (!User::merges && at + CELLS_LOOK_AHEAD < cells.count) {
+		const unsigned later = cells.records[at + CELLS_LOOK_AHEAD] & ~CELLS_EXPIRED;
+		asm volatile("prefetch.L1 [%0];"
+			     :
+			     : "l"(record_of<User>(launch, later * User::each)));
+	}
 	const unsigned call = record * User::each + index;
 	auto run = [&](out *result) {
 		const bool kept = User::update(record_of<User>(launch, call), index, cell, result,

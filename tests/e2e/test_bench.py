@@ -18,7 +18,7 @@ def test_bench_measures_every_stage(backend):
     expected = {"sockets", "cpu", "end_to_end"}
     if backend == "cuda":
         expected |= {"copy", "pcie_upload", "pcie_download", "kernel", "device_copy"}
-        expected |= {"engine", "engine_pinned", "end_to_end_cpu"}
+        expected |= {"engine", "engine_pinned", "end_to_end_cpu", "pcie_both_ways"}
         assert report["stages"]["kernel"]["limit"] == "device_copy"
     assert set(report["stages"]) == expected
     assert all(stage["records_per_second"] > 0 for stage in report["stages"].values())

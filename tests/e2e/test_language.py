@@ -37,6 +37,24 @@ MEANINGS = {
         struct.pack("<I", 300 << 15),
         [300, 2],
     ),
+    "zeros keep their signs": (
+        "#include <math.h>\ntypedef struct { double zero, minus; int none, pad; } In;",
+        """out[0] = !!signbit(0.0 - in->none);
+        out[1] = !!signbit(fmax(in->zero, in->minus)) + !!signbit(fmaxf(in->minus, in->zero));
+        out[2] = !!signbit(fmin(in->zero, in->minus)) + !!signbit(fminf(in->minus, in->zero));""",
+        struct.pack("<ddii", 0.0, -0.0, 0, 0),
+        [0, 0, 2],
+    ),
+    "a NaN hides no other number": (
+        "#include <math.h>\ntypedef struct { double inf, nan, two; } In;",
+        """double sum = fabs(in->inf) + fabs(in->nan), up = sum < 1e-9 ? 1e9 : 1;
+        double scale = sum > 1e9 ? 1e-9 : up, root = sqrt(in->two * scale * 2) / scale;
+        out[0] = (fabs(in->inf) == INFINITY) | (fabs(in->nan) == INFINITY) ? 7 : root;
+        out[1] = fmax(in->nan, in->two) + fmax(in->two, in->nan) + fmax(in->two, -in->two);
+        out[2] = fmin(in->nan, in->two) + fmin(in->two, in->nan) + fmin(-in->two, in->two);""",
+        struct.pack("<ddd", np.inf, np.nan, 2),
+        [7, 6, 2],
+    ),
     "aligned never lowers an alignment": (
         """struct __attribute__((aligned(2))) a { double d; };
         struct b { char c; struct a a; char e; long l __attribute__((aligned(4))); };

@@ -62,6 +62,7 @@ def test_auto_starts_again_on_a_device_after_a_slow_first_batch(device, transfor
     # The first choice of a back end picks the binary.
     settings = [f"--set=engine.backend={name}" for name in (device, "auto")]
     settings += ["--set", transform_file(source), "--set=log.level=debug", SMALL_BATCHES]
+    settings += ["--set=engine.threads=1"]  # Or a large machine would not be slow.
     # Filled beforehand, so that the first read gets a whole batch.
     theirs, ours = os.pipe()
     os.write(ours, values.tobytes())

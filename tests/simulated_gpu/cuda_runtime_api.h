@@ -41,6 +41,7 @@ typedef struct simulated_event *cudaEvent_t;
 
 /* device.c */
 const char *cudaGetErrorString(cudaError_t status);
+cudaError_t cudaGetLastError(void);
 cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device);

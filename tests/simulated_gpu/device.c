@@ -24,6 +24,11 @@ cudaError_t device_status(void)
 	return failed ? cudaErrorLaunchFailure : cudaSuccess;
 }
 
+cudaError_t cudaGetLastError(void)
+{
+	return device_status();
+}
+
 const char *cudaGetErrorString(cudaError_t status)
 {
 	return status == cudaErrorMemoryAllocation ? "a simulated lack of memory"

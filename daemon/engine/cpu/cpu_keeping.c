@@ -6,8 +6,8 @@
 #include "engine/state/store.h"
 
 #define BLOCK_RECORDS 256
-#define LARGE_INDEX (1 << 18) /* Places, which then outgrow the cache. */
-#define LOOK_AHEAD 16
+#define MANY_ENTRIES (1 << 15) /* They then outgrow the cache. */
+#define LOOK_AHEAD ((size_t)12)
 #define REFUSED 2 /* In place of a filter's answer, for a record without room for its key. */
 
 /* One pass's way through the shards. Records wait in a block, with their values found, until a
@@ -34,7 +34,7 @@ void cpu_keeping_read(struct cpu_pass *cpu, struct pass *pass, size_t group)
 {
 	const struct step *step = pass->plan->groups[group].steps[0];
 	const struct keeping *keeping = &step->keeping;
-	const struct keeping_scratch *scratch = &cpu->scratch[group];
+	struct keeping_scratch *scratch = &cpu->scratch[group];
 	const uint32_t *starts = pass->calls[group].starts;
 	for (size_t i = 0; i < pass->slice_count; i++) {
 		struct chain_call call = cpu_pass_aim(cpu, pass, group, i);
@@ -47,6 +47,7 @@ void cpu_keeping_read(struct cpu_pass *cpu, struct pass *pass, size_t group)
 		memset(scratch->shards + starts[i],
 		       pass->slices[i].job->fault != 0 ? CPU_KEEPING_DROPPED : 0, call.count);
 	}
+	cpu_keeping_survey(scratch, keeping, pass_count(pass, starts));
 }
 
 struct visit_call {
@@ -176,6 +177,15 @@ static void take_record(struct walk *walk, size_t record)
 	walk->values[walk->count++] = entries_value(&table->entries, entry - 1);
 }
 
+static inline const uint32_t *likely_place(const struct walk *walk, const uint32_t *records,
+					   size_t at, size_t words)
+{
+	const uint64_t *label =
+		walk->scratch->labels + (records != NULL ? records[at] : at) * words;
+	uint64_t hash = shards_hash(&walk->store->shards, label, words);
+	return &walk->table->index[hash >> 32 & walk->table->mask];
+}
+
 /* The short way, for as long as records have entries in the last one's table, and the block goes
  * on. Returns where that ends. Inlined for the common lengths of a label. */
 __attribute__((always_inline)) static inline size_t
@@ -186,13 +196,14 @@ take_known(struct walk *walk, const uint32_t *records, size_t at, size_t end, si
 	const uint64_t *labels = walk->scratch->labels;
 	const uint8_t *shard_of = walk->scratch->shards;
 	const size_t slice_end = walk->pass->calls[walk->group].starts[walk->slice + 1];
-	const bool is_large = table.mask >= LARGE_INDEX;
+	const bool is_large = table.entries.count * walk->store->shards.count >= MANY_ENTRIES;
 	size_t count = walk->count;
 	for (size_t stop = MIN(end, at + BLOCK_RECORDS - count); at < stop; at++) {
-		if (is_large && at + LOOK_AHEAD < end) {
-			size_t later = records != NULL ? records[at + LOOK_AHEAD] : at + LOOK_AHEAD;
-			uint64_t hash = label_hash(seed, labels + later * words + 1, words - 1);
-			__builtin_prefetch(&table.index[hash >> 32 & table.mask]);
+		if (is_large && at + 2 * LOOK_AHEAD < end) {
+			const uint32_t *first = likely_place(walk, records, at + LOOK_AHEAD, words);
+			if (*first != 0)
+				__builtin_prefetch(table.entries.labels + (*first - 1) * words);
+			__builtin_prefetch(likely_place(walk, records, at + 2 * LOOK_AHEAD, words));
 		}
 		size_t record = records != NULL ? records[at] : at;
 		const uint64_t *label = labels + record * words;
@@ -347,7 +358,7 @@ bool cpu_keeping_run(struct cpu_pass *cpu, struct pass *pass, size_t group)
 			    .forgotten_at = store->forgotten_at};
 	if (!store_fits(store, keeping) && !store_convert(store, keeping))
 		return false;
-	cpu_keeping_place(walk.scratch, pass, group);
+	int64_t pane = cpu_keeping_place(walk.scratch, pass, group);
 	struct store_outcome outcome = store_advance(store, pass, group);
 	uint64_t ticket = store->shard_ticket++;
 	/* In this order, since a pass counts its entries before it gives up its reservation. */
@@ -356,6 +367,8 @@ bool cpu_keeping_run(struct cpu_pass *cpu, struct pass *pass, size_t group)
 		store->shards.count == 1 || reserved + store->shards.entries > keeping->max_keys;
 	turn_give(&store->turn);
 
+	for (size_t r = 0; pane != NO_TIME && r < count; r++)
+		walk.scratch->labels[r * keeping->label_words] = (uint64_t)pane;
 	if (walk.scratch->keep != NULL)
 		memset(walk.scratch->keep, 1, count * step->each);
 	struct entries closed = entries_empty(keeping);

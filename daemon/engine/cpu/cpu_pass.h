@@ -14,6 +14,8 @@ struct keeping_scratch {
 	int64_t *latest;      /* With expire: the timeline's, after each record. */
 	uint8_t *keep;        /* With a state. */
 	unsigned char *marks; /* With bins. */
+	/* Of the pass's times, where windows go by a field. */
+	int64_t least, most;
 };
 
 /* Starts zeroed. */

@@ -1,4 +1,4 @@
-/* cpu_keeping_place. */
+/* Places a pass's records in time; cpu_keeping.h is its header. */
 #include "engine/cpu/cpu_keeping.h"
 #include "engine/state/store.h"
 
@@ -77,18 +77,71 @@ place_by_field(const struct keeping_scratch *scratch, const struct pass *pass, s
 	totals->wild_times += wild;
 }
 
-void cpu_keeping_place(const struct keeping_scratch *scratch, const struct pass *pass, size_t group)
+void cpu_keeping_survey(struct keeping_scratch *scratch, const struct keeping *keeping,
+			size_t count)
+{
+	const struct timing *timing = &keeping->timing;
+	scratch->least = NO_TIME;
+	if (timing->source != TIME_FIELD || timing->slide == 0 || count < 2)
+		return;
+	const int64_t negative = timing->is_float ? INT64_MAX : 0; /* See timing_flip. */
+	int64_t least = INT64_MAX, most = INT64_MIN;
+	for (size_t r = 0; r < count; r++) {
+		int64_t time = (int64_t)scratch->labels[r * keeping->label_words];
+		time ^= time >> 63 & negative;
+		least = MIN(least, time);
+		most = MAX(most, time);
+	}
+	/* What is no time sorts before or after all that is. */
+	scratch->least = timing_stamp(timing, timing->is_float ? timing_flip(least) : least);
+	scratch->most = timing_stamp(timing, timing->is_float ? timing_flip(most) : most);
+}
+
+/* Most passes lie in one open pane and have no wild time, and then the turn need not see each
+ * record: from the second on, each vouches for the one before and is vouched for by it. */
+static int64_t place_together(const struct keeping_scratch *scratch, const struct pass *pass,
+			      size_t group)
+{
+	const struct keeping *keeping = &pass->plan->groups[group].steps[0]->keeping;
+	const struct timing *timing = &keeping->timing;
+	struct store *store = pass->order->stores[group];
+	struct timeline *line = &store->timeline;
+	if (scratch->least == NO_TIME || scratch->most == NO_TIME ||
+	    !timing_vouches(timing, scratch->least, scratch->most))
+		return NO_TIME;
+	bool wild;
+	int64_t first = timing_stamp(timing, (int64_t)scratch->labels[0]);
+	int64_t latest = timing_advance(timing, line->before_last, line->last, first, &wild);
+	latest = timing_later(timing_later(latest, line->latest), scratch->most);
+	int64_t pane = timing_pane(timing, scratch->least, 0);
+	if (pane != timing_pane(timing, scratch->most, 0) ||
+	    pane < timing_later(line->first_open, timing_first_open(timing, latest)))
+		return NO_TIME;
+
+	const size_t words = keeping->label_words;
+	const uint64_t *end = scratch->labels + pass_count(pass, pass->calls[group].starts) * words;
+	line->latest = latest;
+	line->last = timing_stamp(timing, (int64_t) * (end - words));
+	line->before_last = timing_stamp(timing, (int64_t) * (end - 2 * words));
+	pass->batch->groups[group].wild_times += wild;
+	note_pane(store, pane);
+	return pane;
+}
+
+int64_t cpu_keeping_place(const struct keeping_scratch *scratch, const struct pass *pass,
+			  size_t group)
 {
 	const struct step *step = pass->plan->groups[group].steps[0];
 	const struct timing *timing = &step->keeping.timing;
 	const struct pass_calls *calls = &pass->calls[group];
 	struct store *store = pass->order->stores[group];
 	if (timing->source == TIME_FIELD) {
-		if (timing->is_float)
+		int64_t pane = place_together(scratch, pass, group);
+		if (pane == NO_TIME && timing->is_float)
 			place_by_field(scratch, pass, group, true);
-		else
+		else if (pane == NO_TIME)
 			place_by_field(scratch, pass, group, false);
-		return;
+		return pane;
 	}
 	struct pane_cache cache = {0};
 	for (size_t slice = 0; keeping_has_windows(&step->keeping) && slice < pass->slice_count;
@@ -102,4 +155,5 @@ void cpu_keeping_place(const struct keeping_scratch *scratch, const struct pass 
 			note_pane(store, pane);
 		}
 	}
+	return NO_TIME;
 }

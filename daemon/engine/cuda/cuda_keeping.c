@@ -8,13 +8,14 @@
 #include "engine/cuda/cuda_store.h"
 #include "engine/cuda/cuda_transfer.h"
 
-/* A GPU's thread is about ten times slower than a core. So a key is hot with a tenth of the calls,
- * provided that they take longer than the launches do. */
-#define HOT_SHARE 10
-#define HOT_LEAST_RECORDS 4096
+/* A GPU's thread is tens of times slower than a core. So a key is hot with such a share of the
+ * calls, provided that they take longer than the launches do. */
+#define HOT_SHARE 24
+#define HOT_LEAST_RECORDS 2048
 #define HOT_BATCHES 3
 #define FIRST_PAUSE (10 * NS_PER_S)
 #define LONGEST_PAUSE (600 * NS_PER_S)
+#define LEAST_LOAN (256 * KIB)
 
 struct visit {
 	struct cuda_batch *batch;
@@ -187,6 +188,45 @@ static cudaError_t make_calls(const struct visit *self)
 	return self->step->keeping.kind == KEEPS_BINS ? add_marks(self) : update_cells(self, count);
 }
 
+/* Downloads closed panes as finished results, if they are worth a loan and get one. */
+static cudaError_t lend_results(const struct visit *self, struct job_results *results)
+{
+	const struct keeping *keeping = &self->step->keeping;
+	const struct cuda_entries *closed = &self->batch->closed;
+	size_t size = closed->count * keeping_value_size(keeping);
+	if (size < LEAST_LOAN || !windows_are_panes(keeping) ||
+	    !cuda_loans_take(&self->gpu->loans, size, results))
+		return cudaSuccess;
+	results->count = closed->count * keeping->cells;
+	const struct table_work work = {.from = closed->labels.memory,
+					.to = closed->values.memory,
+					.words = (uint32_t)keeping->label_words,
+					.bounds = windows_bounds(keeping),
+					.span = windows_span(&self->batch->pass, self->group)};
+	CUDA_TRY(cuda_table_run(TABLE_BOUND, &work, results->count, self->batch->stream));
+	CUDA_TRY(cudaMemcpyAsync(results->data, closed->values.memory, size, cudaMemcpyDeviceToHost,
+				 self->batch->stream));
+	return cuda_wait(self->batch);
+}
+
+static cudaError_t emit_windows(const struct visit *self, int64_t closed_before)
+{
+	struct windows *windows = self->store->windows;
+	struct job_results results = {0};
+	struct entries closed = entries_empty(&self->step->keeping);
+	cudaError_t status = lend_results(self, &results);
+	if (status == cudaSuccess && results.loan == NULL)
+		status = cuda_entries_download(&self->batch->closed, self->batch, &closed);
+	if (status == cudaSuccess &&
+	    !(results.loan != NULL
+		      ? windows_emit_results(windows, &self->batch->pass, &results)
+		      : windows_emit(windows, &self->batch->pass, &closed, closed_before)))
+		status = cudaErrorLaunchFailure;
+	job_results_release(&results);
+	entries_finish(&closed);
+	return status;
+}
+
 static cudaError_t leave_store(const struct visit *self)
 {
 	struct cuda_batch *batch = self->batch;
@@ -202,16 +242,7 @@ static cudaError_t leave_store(const struct visit *self)
 	store->gauges.entries = self->gpu->work.live;
 	CUDA_TRY(cudaEventRecord(self->gpu->written, batch->stream));
 	turn_give(&store->turn);
-	if (store->windows == NULL)
-		return cudaSuccess;
-
-	struct entries closed = entries_empty(&self->step->keeping);
-	cudaError_t status = cuda_entries_download(&batch->closed, batch, &closed);
-	if (status == cudaSuccess &&
-	    !windows_emit(store->windows, &batch->pass, &closed, outcome.close_before))
-		status = cudaErrorLaunchFailure;
-	entries_finish(&closed);
-	return status;
+	return store->windows != NULL ? emit_windows(self, outcome.close_before) : cudaSuccess;
 }
 
 static cudaError_t read_on_cpu(const struct visit *self)

@@ -24,6 +24,7 @@ cudaError_t cuda_store_create(const struct keeping *keeping, struct cuda_store *
 		.mark_size = (uint32_t)keeping->mark_size,
 		.bin_type = bins_type(keeping),
 	};
+	cuda_loans_init(&store->loans);
 	store->key_bits = 8 * keeping->key_bytes;
 	REQUIRE(getentropy(&store->work.seed, sizeof(store->work.seed)) == 0);
 	size_t slices = BATCH_MAX_SLICES * sizeof(struct table_slice);
@@ -47,6 +48,7 @@ void cuda_store_destroy(struct cuda_store *store)
 		&store->sorting,      &store->scratch,      &store->parts};
 	for (size_t i = 0; i < ARRAY_LENGTH(arrays); i++)
 		cuda_array_finish(arrays[i]);
+	cuda_loans_finish(&store->loans);
 	cuda_buffer_finish(&store->news);
 	cuda_buffer_finish(&store->slices);
 	if (store->written != NULL)
@@ -142,7 +144,7 @@ cudaError_t cuda_store_listen(struct cuda_store *store, struct cuda_batch *batch
 {
 	CUDA_TRY(
 		cuda_move(store->news.mapped, store->news.device, store->news.size, batch->stream));
-	return cuda_wait(batch);
+	return cuda_wait_awake(batch);
 }
 
 cudaError_t cuda_store_accept(struct cuda_store *store, struct cuda_batch *batch, size_t added)

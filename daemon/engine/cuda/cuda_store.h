@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/cuda/cuda_batch.h"
+#include "engine/cuda/cuda_loans.h"
 #include "engine/cuda/cuda_table.h"
 #include "engine/state/store.h"
 
@@ -21,6 +22,7 @@ struct cuda_store {
 	struct cuda_buffer news;   /* A struct store_news. */
 	struct cuda_buffer slices; /* Of struct table_slice. */
 	cudaEvent_t written;       /* After the last turn's work. */
+	struct cuda_loans loans;
 
 	unsigned hot_batches;     /* In a row. */
 	uint64_t retry_at, pause; /* For a step that has left for the CPU. */

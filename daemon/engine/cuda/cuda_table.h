@@ -6,6 +6,7 @@
 
 #include "engine/state/bins.h"
 #include "engine/state/pane_slots.h"
+#include "engine/state/window_bounds.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,6 +28,7 @@ extern "C" {
 	X(TABLE_CLASSIFY, table_classify)                                                          \
 	X(TABLE_DIGIT, table_digit)                                                                \
 	X(TABLE_GATHER, table_gather)                                                              \
+	X(TABLE_BOUND, table_bound)                                                                \
 	X(TABLE_REINDEX, table_reindex)
 
 #define TABLE_NAME(operation, function) operation,
@@ -85,6 +87,8 @@ struct table_work {
 	uint32_t first;       /* Of the sorted items. */
 	uint32_t word, shift; /* Of a digit. */
 	size_t units, unit_size; /* Of what is gathered for each entry. */
+	struct window_bounds bounds;
+	int64_t span; /* Of a window, in panes. */
 };
 
 cudaError_t cuda_table_run(enum table_operation operation, const struct table_work *work,

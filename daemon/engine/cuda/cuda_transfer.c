@@ -6,6 +6,7 @@
 
 /* Below this many bytes between runs, one flat copy of the parameters beats a strided one. */
 #define WORTH_SKIPPING_BYTES (4 * KIB)
+#define AWAKE_NS (500 * NS_PER_US)
 
 static size_t bytes_of(const struct pass *pass, size_t stream)
 {
@@ -192,6 +193,17 @@ cudaError_t cuda_wait(struct cuda_batch *self)
 {
 	CUDA_TRY(cudaEventRecord(self->done, self->stream));
 	return cuda_wait_for_done(self);
+}
+
+cudaError_t cuda_wait_awake(struct cuda_batch *self)
+{
+	CUDA_TRY(cudaEventRecord(self->polled_done, self->stream));
+	for (uint64_t start = clock_now(); clock_now() - start < AWAKE_NS;) {
+		cudaError_t status = cudaEventQuery(self->polled_done);
+		if (status != cudaErrorNotReady)
+			return status;
+	}
+	return cuda_wait(self);
 }
 
 cudaError_t cuda_reserve(struct cuda_batch *self, struct cuda_array *array, size_t size,

@@ -27,6 +27,9 @@ cudaError_t cuda_locate(const struct cuda_batch *self, size_t stream, unsigned c
  * then neither it nor its jobs may be touched. */
 cudaError_t cuda_wait(struct cuda_batch *self);
 
+/* The same for a wait that holds others up: it polls for a while, since waking is slow. */
+cudaError_t cuda_wait_awake(struct cuda_batch *self);
+
 /* The same for the event done, as it was last recorded. */
 cudaError_t cuda_wait_for_done(struct cuda_batch *self);
 

@@ -236,6 +236,14 @@ TABLE_ITEM void table_gather(const struct table_work *work, size_t unit)
 		work->to[unit] = work->from[from];
 }
 
+/* Entries that have closed have their labels at from, and their values at to. */
+TABLE_ITEM void table_bound(const struct table_work *work, size_t cell)
+{
+	int64_t pane = ((const int64_t *)work->from)[cell / work->bounds.cells * work->words];
+	window_bounds_write(&work->bounds, pane, pane + work->span,
+			    work->to + cell * work->bounds.cell_size);
+}
+
 TABLE_ITEM void table_reindex(const struct table_work *work, size_t entry)
 {
 	enter(work, (uint32_t)entry);

@@ -30,10 +30,9 @@ void entries_reserve(struct entries *entries, size_t capacity)
 	entries->labels = memory_resize(entries->labels, entries->capacity,
 					entries->label_words * sizeof(uint64_t));
 	/* Not zeroed, so that only the pages in use take memory. */
+	size_t size = entries->capacity * entries->value_size;
 	unsigned char *values =
-		aligned_alloc(TRANSFORM_MAX_ALIGN, roundup(entries->capacity * entries->value_size,
-							   TRANSFORM_MAX_ALIGN));
-	REQUIRE(values != NULL);
+		memory_advise_block(memory_aligned(TRANSFORM_MAX_ALIGN, size), size);
 	if (entries->count > 0)
 		memcpy(values, entries->values, entries->count * entries->value_size);
 	free(entries->values);
@@ -52,29 +51,55 @@ void entries_append(struct entries *entries, const struct entries *from, size_t 
 	entries->count += count;
 }
 
-static int compare_entries(const void *left, const void *right, void *context)
+struct ranked {
+	uint64_t word;
+	size_t entry;
+};
+
+/* Stably, a byte at a time, leaving out the bytes that all share. It may swap the two arrays. */
+static void sort_by_word(struct ranked **items, struct ranked **spare, size_t count)
 {
-	const struct entries *entries = context;
-	const uint64_t *one = entries_label(entries, *(const size_t *)left);
-	const uint64_t *other = entries_label(entries, *(const size_t *)right);
-	if (one[0] != other[0])
-		return (int64_t)one[0] < (int64_t)other[0] ? -1 : 1;
-	return entries_compare_keys(one, other, entries->label_words);
+	uint64_t differing = 0;
+	for (size_t i = 0; i < count; i++)
+		differing |= (*items)[i].word ^ (*items)[0].word;
+	for (unsigned shift = 0; shift < 64; shift += 8) {
+		if ((uint8_t)(differing >> shift) == 0)
+			continue;
+		struct ranked *from = *items, *to = *spare;
+		size_t starts[UINT8_MAX + 2] = {0};
+		for (size_t i = 0; i < count; i++)
+			starts[1 + (uint8_t)(from[i].word >> shift)]++;
+		for (size_t digit = 0; digit < UINT8_MAX; digit++)
+			starts[digit + 1] += starts[digit];
+		for (size_t i = 0; i < count; i++)
+			to[starts[(uint8_t)(from[i].word >> shift)]++] = from[i];
+		*items = to;
+		*spare = from;
+	}
 }
 
+/* A radix sort, because the stream waits for it, and qsort takes five times as long. */
 void entries_sort(struct entries *entries)
 {
-	if (entries->count < 2)
+	const size_t count = entries->count;
+	if (count < 2)
 		return;
-	size_t *order = memory_resize(NULL, entries->count, sizeof(*order));
-	for (size_t i = 0; i < entries->count; i++)
-		order[i] = i;
-	qsort_r(order, entries->count, sizeof(*order), compare_entries, entries);
+	struct ranked *items = memory_resize(NULL, count, sizeof(*items));
+	struct ranked *spare = memory_resize(NULL, count, sizeof(*spare));
+	for (size_t i = 0; i < count; i++)
+		items[i].entry = i;
+	for (size_t word = entries->label_words; word-- > 0;) {
+		const uint64_t sign = word == 0 ? UINT64_C(1) << 63 : 0;
+		for (size_t i = 0; i < count; i++)
+			items[i].word = entries_label(entries, items[i].entry)[word] ^ sign;
+		sort_by_word(&items, &spare, count);
+	}
+	free(spare);
 	struct entries sorted = {entries->label_words, .value_size = entries->value_size};
-	entries_reserve(&sorted, entries->count);
-	for (size_t i = 0; i < entries->count; i++)
-		entries_append(&sorted, entries, order[i], 1);
-	free(order);
+	entries_reserve(&sorted, count);
+	for (size_t i = 0; i < count; i++)
+		entries_append(&sorted, entries, items[i].entry, 1);
+	free(items);
 	entries_finish(entries);
 	*entries = sorted;
 }

@@ -58,52 +58,38 @@ void windows_restore(struct windows *windows, const struct store_image *image)
 	windows->sliding.next = image->next_window;
 }
 
-static void write_bound(const struct named_field *bound, layout_number value, unsigned char *cells,
-			size_t count, size_t cell_size)
+static struct bound_field describe_bound(const struct named_field *bound)
 {
 	if (bound->path == NULL)
-		return;
+		return (struct bound_field){0};
 	const struct layout *type = bound->place.type;
-	int64_t bits = 0; /* Little-endian, so a narrower type is its first bytes. */
-	if (type->kind != LAYOUT_FLOAT)
-		bits = (int64_t)value;
-	else
-		layout_write(&(struct layout_field){.type = bound->place.type}, &bits, value);
-	for (unsigned char *at = cells + bound->place.offset; count-- > 0; at += cell_size) {
-		if (type->size == sizeof(bits))
-			memcpy(at, &bits, sizeof(bits));
-		else
-			memcpy(at, &bits, type->size);
-	}
+	return (struct bound_field){bound->place.offset, type->size, type->kind == LAYOUT_FLOAT};
 }
 
-static void write_bounds(const struct keeping *keeping, layout_number start, layout_number end,
+struct window_bounds windows_bounds(const struct keeping *keeping)
+{
+	const struct timing *timing = &keeping->timing;
+	bool by_position = timing->source == TIME_NONE || timing->source == TIME_MESSAGE;
+	return (struct window_bounds){describe_bound(&keeping->window_start),
+				      describe_bound(&keeping->window_end),
+				      by_position ? 1 : timing->slide,
+				      timing->is_float,
+				      keeping->cells,
+				      keeping->cell_size};
+}
+
+int64_t windows_span(const struct pass *pass, size_t group)
+{
+	bool is_all = pass->plan->groups[group].steps[0]->keeping.timing.source == TIME_NONE;
+	return is_all ? (int64_t)pass->calls[group].end : 1;
+}
+
+static void write_bounds(const struct keeping *keeping, int64_t first, int64_t end,
 			 unsigned char *values, size_t count)
 {
-	write_bound(&keeping->window_start, start, values, count * keeping->cells,
-		    keeping->cell_size);
-	write_bound(&keeping->window_end, end, values, count * keeping->cells, keeping->cell_size);
-}
-
-static layout_number start_of(const struct timing *timing, int64_t pane)
-{
-	if (timing->is_float)
-		return (double)pane * timing_to_double(timing->slide);
-	return (layout_number)pane * timing->slide;
-}
-
-/* For the window that ends with a pane. */
-static void write_times(const struct emission *self, int64_t pane, unsigned char *values,
-			size_t count)
-{
-	const struct keeping *keeping = &self->step->keeping;
-	if (keeping->timing.source == TIME_NONE)
-		write_bounds(keeping, 0, self->pass->calls[self->windows->group].end, values,
-			     count);
-	else
-		write_bounds(keeping,
-			     start_of(&keeping->timing, pane + 1 - (int64_t)keeping->slides),
-			     start_of(&keeping->timing, pane + 1), values, count);
+	const struct window_bounds bounds = windows_bounds(keeping);
+	for (size_t i = 0; i < count * bounds.cells; i++)
+		window_bounds_write(&bounds, first, end, values + i * bounds.cell_size);
 }
 
 static bool run_piece(const struct emission *self, const unsigned char *records, size_t count,
@@ -126,32 +112,35 @@ static bool run_piece(const struct emission *self, const unsigned char *records,
 	return in_order;
 }
 
-static bool send_values(const struct emission *self, const unsigned char *values, size_t count)
+static bool send_records(const struct emission *self, const unsigned char *records, size_t count)
 {
-	const struct keeping *keeping = &self->step->keeping;
-	size_t records = count * keeping->cells;
-	self->pass->batch->groups[self->windows->group].records_out += records;
+	self->pass->batch->groups[self->windows->group].records_out += count;
 	bool in_order = true;
-	for (size_t done = 0, now; in_order && done < records; done += now) {
-		now = MIN(records - done, self->windows->worker.most_records);
-		in_order = run_piece(self, values + done * keeping->cell_size, now, EVENT_NONE);
+	for (size_t done = 0, now; in_order && done < count; done += now) {
+		now = MIN(count - done, self->windows->worker.most_records);
+		in_order = run_piece(self, records + done * self->step->keeping.cell_size, now,
+				     EVENT_NONE);
 	}
 	return in_order;
 }
 
-/* Where no step reads them, the values become the results as they lie. */
-static bool send_entries(const struct emission *self, struct entries *entries)
+/* Where no step reads them, they go on as they lie, and are taken. */
+static bool send_results(const struct emission *self, struct job_results *results)
 {
 	const struct plan *plan = self->pass->plan;
 	const struct stream *out = &plan->streams[plan->groups[self->windows->group].out];
-	if (out->read_on_cpu || entries->count == 0)
-		return send_values(self, entries->values, entries->count);
-	struct job_results results = {entries->values, entries->count * self->step->keeping.cells,
-				      0};
-	self->pass->batch->groups[self->windows->group].records_out += results.count;
-	job_results_append(&self->job->results[out->tap], &results, out->size);
-	entries->values = NULL;
+	if (out->read_on_cpu || results->count == 0)
+		return send_records(self, results->data, results->count);
+	self->pass->batch->groups[self->windows->group].records_out += results->count;
+	job_results_append(&self->job->results[out->tap], results, out->size);
 	return true;
+}
+
+static struct job_results take_values(const struct keeping *keeping, struct entries *entries)
+{
+	struct job_results results = {entries->values, .count = entries->count * keeping->cells};
+	entries->values = NULL;
+	return results;
 }
 
 static size_t end_of_pane(const struct entries *entries, size_t first)
@@ -162,18 +151,9 @@ static size_t end_of_pane(const struct entries *entries, size_t first)
 	return end;
 }
 
-static bool emit_panes(const struct emission *self, struct entries *closed)
-{
-	for (size_t first = 0, end; first < closed->count; first = end) {
-		end = end_of_pane(closed, first);
-		write_times(self, entries_time(closed, first), entries_value(closed, first),
-			    end - first);
-	}
-	return send_entries(self, closed);
-}
-
 static bool emit_slides(const struct emission *self, const struct entries *closed, int64_t before)
 {
+	const struct keeping *keeping = &self->step->keeping;
 	struct sliding *sliding = &self->windows->sliding;
 	sliding_add(sliding, closed);
 	bool in_order = true;
@@ -181,8 +161,11 @@ static bool emit_slides(const struct emission *self, const struct entries *close
 		struct entries window;
 		enum guard_result result = sliding_merge(sliding, self->step, pane, &window);
 		if (result == GUARD_OK) {
-			write_times(self, pane, window.values, window.count);
-			in_order = send_entries(self, &window);
+			write_bounds(keeping, pane + 1 - (int64_t)keeping->slides, pane + 1,
+				     window.values, window.count);
+			struct job_results results = take_values(keeping, &window);
+			in_order = send_results(self, &results);
+			job_results_release(&results);
 		} else {
 			job_fail(self->pass->slices[self->pass->slice_count - 1].job, (int)result,
 				 (size_t)(self->step - self->job->version->transform->steps));
@@ -207,40 +190,77 @@ static bool emit_messages(struct emission *self, struct entries *closed)
 		    entries_time(closed, first) != (int64_t)slice->job->number)
 			continue;
 		size_t count = end_of_pane(closed, first) - first;
-		write_bounds(&self->step->keeping, self->windows->message_start,
-			     pass_position_at(pass, group, i + 1), entries_value(closed, first),
-			     count);
+		write_bounds(&self->step->keeping, (int64_t)self->windows->message_start,
+			     (int64_t)pass_position_at(pass, group, i + 1),
+			     entries_value(closed, first), count);
 		self->job = slice->job;
-		if (!send_values(self, entries_value(closed, first), count))
+		if (!send_records(self, entries_value(closed, first),
+				  count * self->step->keeping.cells))
 			return false;
 		first += count;
 	}
 	return true;
 }
 
+static bool begin(struct emission *self, struct windows *windows, const struct pass *pass)
+{
+	*self = (struct emission){windows, pass, pass->plan->groups[windows->group].steps[0],
+				  &windows->carrier};
+	if (!turn_take(&windows->turn, pass->ticket))
+		return false;
+	const struct job *last = pass->slices[pass->slice_count - 1].job;
+	windows->carrier.version = last->version;
+	windows->carrier.clock = last->clock;
+	return true;
+}
+
+static bool end(const struct emission *self)
+{
+	const struct pass *pass = self->pass;
+	if (pass->event != EVENT_NONE && !run_piece(self, NULL, 0, pass->event))
+		return false;
+	struct job *last = pass->slices[pass->slice_count - 1].job;
+	for (size_t tap = 0; tap < pass->plan->tap_count; tap++)
+		job_results_append(&last->results[tap], &self->windows->carrier.results[tap],
+				   pass->plan->streams[pass->plan->taps[tap]].size);
+	turn_give(&self->windows->turn);
+	return true;
+}
+
+bool windows_emit_results(struct windows *windows, const struct pass *pass,
+			  struct job_results *results)
+{
+	struct emission self;
+	bool in_order = begin(&self, windows, pass) && send_results(&self, results) && end(&self);
+	job_results_release(results);
+	return in_order;
+}
+
+static bool emit_panes(struct windows *windows, const struct pass *pass, struct entries *closed)
+{
+	const struct keeping *keeping = &pass->plan->groups[windows->group].steps[0]->keeping;
+	for (size_t first = 0, last; first < closed->count; first = last) {
+		last = end_of_pane(closed, first);
+		int64_t pane = entries_time(closed, first);
+		write_bounds(keeping, pane, pane + windows_span(pass, windows->group),
+			     entries_value(closed, first), last - first);
+	}
+	struct job_results results = take_values(keeping, closed);
+	return windows_emit_results(windows, pass, &results);
+}
+
 bool windows_emit(struct windows *windows, const struct pass *pass, struct entries *closed,
 		  int64_t closed_before)
 {
-	const struct plan *plan = pass->plan;
-	struct job *last = pass->slices[pass->slice_count - 1].job;
-	struct emission self = {windows, pass, plan->groups[windows->group].steps[0],
-				&windows->carrier};
-	bool in_order = turn_take(&windows->turn, pass->ticket);
-	if (in_order) {
-		windows->carrier.version = last->version;
-		windows->carrier.clock = last->clock;
-		in_order = self.step->keeping.timing.source == TIME_MESSAGE
-				   ? emit_messages(&self, closed)
-			   : self.step->keeping.slides > 1
-				   ? emit_slides(&self, closed, closed_before)
-				   : emit_panes(&self, closed);
-	}
+	const struct keeping *keeping = &pass->plan->groups[windows->group].steps[0]->keeping;
+	struct emission self;
+	bool in_order =
+		windows_are_panes(keeping)
+			? emit_panes(windows, pass, closed)
+			: begin(&self, windows, pass) &&
+				  (keeping->slides > 1 ? emit_slides(&self, closed, closed_before)
+						       : emit_messages(&self, closed)) &&
+				  end(&self);
 	entries_finish(closed);
-	if (!in_order || (pass->event != EVENT_NONE && !run_piece(&self, NULL, 0, pass->event)))
-		return false;
-	for (size_t tap = 0; tap < plan->tap_count; tap++)
-		job_results_append(&last->results[tap], &windows->carrier.results[tap],
-				   plan->streams[plan->taps[tap]].size);
-	turn_give(&windows->turn);
-	return true;
+	return in_order;
 }

@@ -4,6 +4,7 @@
 
 #include "engine/pass.h"
 #include "engine/state/image.h"
+#include "engine/state/window_bounds.h"
 
 struct windows;
 
@@ -22,3 +23,17 @@ void windows_restore(struct windows *windows, const struct store_image *image);
  */
 bool windows_emit(struct windows *windows, const struct pass *pass, struct entries *closed,
 		  int64_t closed_before);
+
+/* Whether a closed pane's values are results as soon as they have their bounds, which for pane p
+ * are p and p + windows_span. */
+static inline bool windows_are_panes(const struct keeping *keeping)
+{
+	return keeping->slides <= 1 && keeping->timing.source != TIME_MESSAGE;
+}
+
+struct window_bounds windows_bounds(const struct keeping *keeping);
+int64_t windows_span(const struct pass *pass, size_t group);
+
+/* In place of windows_emit, for such results. It releases them. */
+bool windows_emit_results(struct windows *windows, const struct pass *pass,
+			  struct job_results *results);
