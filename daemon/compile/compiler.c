@@ -282,9 +282,6 @@ static void add_math_flags(const struct compiler *compiler, struct command *comm
 		/* GCC 12 makes a pair of (double)(float)x a vector, and then drops the rounding. */
 		if (!compiler->is_clang)
 			command_add(command, "-fno-tree-slp-vectorize");
-		/* Or GCC negates an integer for 0.0 - i, and so makes -0.0 of 0. */
-		if (!compiler->is_clang)
-			command_add(command, "-frounding-math");
 #ifdef __x86_64__
 		/* GCC's vectoriser fuses a*b-c, a*b+c in alternate lanes despite that flag. */
 		if (!compiler->is_clang)

@@ -58,10 +58,11 @@ def plain_loop(folder, source, records):
 
 
 def assert_same_results(source, found, expected):
-    """GCC rewrites z / -w and z / 1, which shows in zeros and infinities."""
-    divides = np.array(["/" in line for line in source.splitlines() if "out->v" in line])
+    """GCC rewrites z / -w, z / 1 and I - integer, which shows in zeros and infinities."""
+    lines = [line for line in source.splitlines() if "out->v" in line]
+    rewritten = np.array(["/" in line or "I - (in->tag)" in line for line in lines])
     found, expected = found.reshape(-1, RESULTS), expected.reshape(-1, RESULTS)
-    assert_same_bits(found[:, ~divides], expected[:, ~divides])
+    assert_same_bits(found[:, ~rewritten], expected[:, ~rewritten])
     assert_same_where_finite(found, expected)
 
 

@@ -39,7 +39,7 @@ MEANINGS = {
     ),
     "zeros keep their signs": (
         "#include <math.h>\ntypedef struct { double zero, minus; int none, pad; } In;",
-        """out[0] = !!signbit(0.0 - in->none);
+        """out[0] = !!signbit(in->zero - in->none);
         out[1] = !!signbit(fmax(in->zero, in->minus)) + !!signbit(fmaxf(in->minus, in->zero));
         out[2] = !!signbit(fmin(in->zero, in->minus)) + !!signbit(fminf(in->minus, in->zero));""",
         struct.pack("<ddii", 0.0, -0.0, 0, 0),
