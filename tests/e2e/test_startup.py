@@ -1,11 +1,13 @@
 """The command line, the settings, and what stops a start."""
 
+import os
 import re
 import socket
+import subprocess
 
 import pytest
 
-from harness import ROOT, kinematics, particles, run
+from harness import BINARY, ROOT, kinematics, particles, run
 
 
 def commands():
@@ -166,3 +168,16 @@ def test_check_compares_the_back_ends():
     assert "the same bits in all" in run("check").stdout
     fast = run("check", "--set", "transform.math=fast", "--set", "transform.name=kepler")
     assert re.search(r"results differ, by at most \S+ \(a relative", fast.stdout)
+
+
+def test_a_preloaded_library_may_use_sockets_before_main(folder):
+    """As those of compute-sanitizer and Nsight do."""
+    if re.search(rb"lib[at]san", subprocess.check_output(["ldd", BINARY])):
+        pytest.skip("a sanitizer's own library has to come first")
+    (folder / "early.c").write_text("""#include <stdio.h>
+        #include <sys/socket.h>
+        __attribute__((constructor)) static void early(void) { printf("%zd ", recv(-1, 0, 0, 0)); }
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", "early.c", "-o", "early.so"], cwd=folder, check=True)
+    result = run("--version", env={**os.environ, "LD_PRELOAD": str(folder / "early.so")})
+    assert result.stdout.startswith("-1 structpipe")

@@ -181,6 +181,29 @@ def test_results_of_over_16_mib_leave_in_several_messages(serve):
     np.testing.assert_array_equal(np.concatenate(parts)["key"], keys)
 
 
+@pytest.mark.parametrize("names", ["tally", "tally,busy"])
+@pytest.mark.parametrize("together", [True, False])
+def test_large_windows_stay_whole_while_they_wait_for_a_consumer(serve, names, together):
+    """A GPU lends its first few out of pinned memory, and copies the rest."""
+    daemon = serve(PUSH, *steps(names, key="key", time="time", window=10))
+    keys = [np.arange(9000 + 3000 * window) for window in range(7)]
+    messages = [events(key=np.tile(own, 2), time=10 * at) for at, own in enumerate(keys)]
+    producer = daemon.producer()
+    for message in [np.concatenate(messages)] if together else messages:
+        producer.send(message)
+    producer.send(events(time=1000))
+    step_status(daemon, "tally", 2 * sum(map(len, keys)) + 1)
+    expected = [
+        (10 * at, 10 * at + 10, key, 2, key + 1, key + 1 + len(own))
+        for at, own in enumerate(keys)
+        for key in own.tolist()
+    ]
+    consumer, found = daemon.consumer(), []
+    while len(found) < len(expected):
+        found += tallies(consumer.recv())
+    assert found == expected
+
+
 def test_a_crash_after_a_window_costs_its_results_and_no_later_ones(serve):
     daemon = serve(PUSH, *steps("tally,per_last", window="2 records"))
     producer, consumer = daemon.producer(), daemon.consumer()

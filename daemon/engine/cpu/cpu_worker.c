@@ -3,18 +3,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/state/store.h"
+
 /* What a pass keeps between its groups should stay in the second-level cache. */
 #define PASS_BYTES (256 * KIB)
-/* A pass brings the entries that it needs from other cores' caches, so it should use each often. */
+/* A pass that shares entries with other cores brings them from their caches, so it should use each
+ * often. */
 #define KEEPING_PASS_BYTES MIB
 #define TAILS_IN_A_PASS 4 /* Or copying a long history would be most of the work. */
 
-static size_t choose_pass_records(const struct transform *transform, size_t root)
+static size_t choose_pass_records(const struct transform *transform, const struct order *order,
+				  size_t root)
 {
 	const struct plan *plan = &transform->plan;
 	if (plan->is_simple && !cpu_pass_gathers(transform))
 		return UINT32_MAX;
-	size_t bytes = plan->keeps ? KEEPING_PASS_BYTES : PASS_BYTES;
+	size_t bytes = PASS_BYTES;
+	for (size_t i = 0; root == PLAN_INPUT && i < plan->group_count; i++) {
+		if (order->stores[i] != NULL && order->stores[i]->shards.count > 1)
+			bytes = KEEPING_PASS_BYTES;
+	}
 	for (size_t i = 0; i < plan->stream_count; i++)
 		bytes = MAX(bytes, TAILS_IN_A_PASS * plan->streams[i].tail_room);
 	return MAX(1, bytes / plan_record_bytes(plan, root));
@@ -24,7 +32,7 @@ bool cpu_worker_init(struct cpu_worker *worker, const struct transform *transfor
 		     struct order *order, size_t root)
 {
 	const struct plan *plan = &transform->plan;
-	worker->most_records = choose_pass_records(transform, root);
+	worker->most_records = choose_pass_records(transform, order, root);
 	pass_init(&worker->pass, plan, order, root);
 	for (size_t i = 0; i < plan->stream_count; i++) {
 		const struct stream *stream = &plan->streams[i];

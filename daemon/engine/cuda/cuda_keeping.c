@@ -54,7 +54,9 @@ static cudaError_t move_to_gpu(const struct visit *self)
 	cudaError_t status = in_order ? cuda_store_upload(self->gpu, self->batch, &entries)
 				      : cudaErrorLaunchFailure;
 	entries_finish(&entries);
-	self->gpu->hot_batches = 0;
+	/* A second try gets less patience. */
+	self->gpu->hot_batches = self->gpu->pause > 0 ? HOT_BATCHES - 1 : 0;
+	self->gpu->has_looked = false;
 	self->store->on_gpu = true;
 	self->store->gauges.cpu_reason = CPU_NO_REASON;
 	return status;
@@ -131,7 +133,9 @@ static void take_news(const struct visit *self)
 static cudaError_t look_for_hot_key(const struct visit *self, size_t count)
 {
 	struct cuda_store *gpu = self->gpu;
-	gpu->hot_batches = cuda_store_news(gpu)->panes.is_hot ? gpu->hot_batches + 1 : 0;
+	if (gpu->has_looked)
+		gpu->hot_batches = cuda_store_news(gpu)->panes.is_hot ? gpu->hot_batches + 1 : 0;
+	gpu->has_looked = true;
 	size_t pitch = MAX(HOT_LEAST_RECORDS, count * self->step->each / HOT_SHARE) / 2;
 	gpu->work.hot_pitch = (uint32_t)MIN(pitch, count);
 	CUDA_TRY(cudaMemsetAsync(&gpu->work.panes->is_hot, 0, sizeof(uint32_t),

@@ -25,6 +25,7 @@ struct cuda_store {
 	struct cuda_loans loans;
 
 	unsigned hot_batches;     /* In a row. */
+	bool has_looked;          /* For a hot key, since the entries came to the GPU. */
 	uint64_t retry_at, pause; /* For a step that has left for the CPU. */
 };
 

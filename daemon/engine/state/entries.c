@@ -13,15 +13,6 @@ void entries_finish(struct entries *entries)
 	*entries = (struct entries){entries->label_words, .value_size = entries->value_size};
 }
 
-int entries_compare_keys(const uint64_t *left, const uint64_t *right, size_t label_words)
-{
-	for (size_t word = 1; word < label_words; word++) {
-		if (left[word] != right[word])
-			return left[word] < right[word] ? -1 : 1;
-	}
-	return 0;
-}
-
 void entries_reserve(struct entries *entries, size_t capacity)
 {
 	if (capacity <= entries->capacity)

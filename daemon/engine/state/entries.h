@@ -36,7 +36,15 @@ static inline int64_t entries_time(const struct entries *entries, size_t index)
 }
 
 /* Compares the keys of two labels. */
-int entries_compare_keys(const uint64_t *left, const uint64_t *right, size_t label_words);
+static inline int entries_compare_keys(const uint64_t *left, const uint64_t *right,
+				       size_t label_words)
+{
+	for (size_t word = 1; word < label_words; word++) {
+		if (left[word] != right[word])
+			return left[word] < right[word] ? -1 : 1;
+	}
+	return 0;
+}
 
 /* Makes room for so many in all. The entries may move. */
 void entries_reserve(struct entries *entries, size_t capacity);

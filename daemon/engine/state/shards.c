@@ -33,6 +33,7 @@ static void table_finish(struct key_table *table)
 {
 	entries_finish(&table->entries);
 	free(table->index);
+	*table = (struct key_table){0};
 }
 
 void shards_finish(struct shards *shards)
@@ -41,6 +42,7 @@ void shards_finish(struct shards *shards)
 	     shard++) {
 		for (size_t i = 0; i < shard->table_count; i++)
 			table_finish(&shard->tables[i]);
+		table_finish(&shard->spare);
 		free(shard->tables);
 		turn_finish(&shard->turn);
 	}
@@ -90,8 +92,13 @@ struct key_table *shards_table(const struct shards *shards, struct shard *shard,
 		memory_resize(shard->tables, shard->table_count + 1, sizeof(*shard->tables));
 	struct key_table *table = &shard->tables[at];
 	memmove(table + 1, table, (shard->table_count++ - at) * sizeof(*table));
-	*table = (struct key_table){pane, .entries = shards->empty};
-	rebuild_index(shards, table);
+	*table = shard->spare;
+	shard->spare = (struct key_table){0};
+	table->pane = pane;
+	if (table->index == NULL) {
+		table->entries = shards->empty;
+		rebuild_index(shards, table);
+	}
 	return table;
 }
 
@@ -121,6 +128,19 @@ size_t shards_count_pane(const struct shards *shards, int64_t pane)
 	return count;
 }
 
+/* The next pane probably has as many keys. One that has shrunk gives its memory back. */
+static void retire_table(struct shard *shard, struct key_table *table, bool expects_more)
+{
+	table_finish(&shard->spare);
+	if (!expects_more || table->entries.count < table->entries.capacity / 4) {
+		table_finish(table);
+		return;
+	}
+	table->entries.count = 0;
+	memset(table->index, 0, (table->mask + 1) * sizeof(*table->index));
+	shard->spare = *table;
+}
+
 void shards_take(struct shards *shards, struct shard *shard, int64_t before, struct entries *taken)
 {
 	size_t count = find_pane(shard, before);
@@ -129,7 +149,7 @@ void shards_take(struct shards *shards, struct shard *shard, int64_t before, str
 	for (struct key_table *table = shard->tables; table < shard->tables + count; table++) {
 		shards->entries -= table->entries.count;
 		entries_append(taken, &table->entries, 0, table->entries.count);
-		table_finish(table);
+		retire_table(shard, table, before != INT64_MAX);
 	}
 	shard->table_count -= count;
 	memmove(shard->tables, shard->tables + count, shard->table_count * sizeof(*shard->tables));

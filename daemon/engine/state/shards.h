@@ -21,6 +21,7 @@ struct shard {
 	struct turn turn;
 	struct key_table *tables; /* By pane. */
 	size_t table_count;
+	struct key_table spare; /* A closed pane's memory, for the next; or zeroed. */
 };
 
 struct shards {

@@ -8,8 +8,10 @@
 
 struct merging {
 	const struct step *step;
-	const struct entries *earlier, *later;
-	struct entries *merged; /* With room for both. */
+	const struct entries *panes;
+	size_t *places; /* How far each pane has been read. */
+	size_t count;
+	struct entries *merged;
 };
 
 static void drop_panes(struct sliding *sliding, size_t count)
@@ -61,45 +63,65 @@ bool sliding_find(struct sliding *sliding, const struct step *step, int64_t befo
 	return true;
 }
 
-static void merge_two(void *argument)
+static const uint64_t *next_label(const struct merging *self, size_t pane)
+{
+	const struct entries *entries = &self->panes[pane];
+	return self->places[pane] < entries->count ? entries_label(entries, self->places[pane])
+						   : NULL;
+}
+
+/* The earliest pane that has the least key still to be read; count if there is none. */
+static size_t find_least(const struct merging *self)
+{
+	const uint64_t *least = NULL;
+	size_t found = self->count;
+	for (size_t pane = 0; pane < self->count; pane++) {
+		const uint64_t *label = next_label(self, pane);
+		if (label != NULL &&
+		    (least == NULL ||
+		     entries_compare_keys(label, least, self->merged->label_words) < 0)) {
+			least = label;
+			found = pane;
+		}
+	}
+	return found;
+}
+
+static void merge_panes(void *argument)
 {
 	const struct merging *self = argument;
-	const struct entries *earlier = self->earlier, *later = self->later;
-	size_t left = 0, right = 0;
-	while (left < earlier->count && right < later->count) {
-		int order = entries_compare_keys(entries_label(earlier, left),
-						 entries_label(later, right), later->label_words);
-		entries_append(self->merged, order <= 0 ? earlier : later,
-			       order <= 0 ? left++ : right++, 1);
-		if (order != 0)
-			continue;
-		void *into = entries_value(self->merged, self->merged->count - 1);
-		if (self->step->keeping.kind == KEEPS_BINS)
-			bins_merge(&self->step->keeping, into, entries_value(later, right++));
-		else
-			self->step->code->merge(into, entries_value(later, right++));
+	struct entries *merged = self->merged;
+	for (size_t first; (first = find_least(self)) < self->count;) {
+		const uint64_t *key = next_label(self, first);
+		entries_append(merged, &self->panes[first], self->places[first]++, 1);
+		void *into = entries_value(merged, merged->count - 1);
+		for (size_t pane = first + 1; pane < self->count; pane++) {
+			const uint64_t *label = next_label(self, pane);
+			if (label == NULL ||
+			    entries_compare_keys(label, key, merged->label_words) != 0)
+				continue;
+			const void *later = entries_value(&self->panes[pane], self->places[pane]++);
+			if (self->step->keeping.kind == KEEPS_BINS)
+				bins_merge(&self->step->keeping, into, later);
+			else
+				self->step->code->merge(into, later);
+		}
 	}
-	entries_append(self->merged, earlier, left, earlier->count - left);
-	entries_append(self->merged, later, right, later->count - right);
 }
 
 enum guard_result sliding_merge(const struct sliding *sliding, const struct step *step,
 				int64_t window, struct entries *merged)
 {
-	struct entries spare = *merged = entries_empty(&step->keeping);
-	enum guard_result result = GUARD_OK;
-	for (const struct entries *pane = sliding->panes;
-	     result == GUARD_OK && pane < sliding->panes + sliding->count &&
-	     entries_time(pane, 0) <= window;
-	     pane++) {
-		struct entries earlier = *merged;
-		*merged = spare;
-		merged->count = 0;
-		entries_reserve(merged, earlier.count + pane->count);
-		result = guard_run(merge_two, &(struct merging){step, &earlier, pane, merged});
-		spare = earlier;
-	}
-	entries_finish(&spare);
+	size_t count = 0, most = 0;
+	while (count < sliding->count && entries_time(&sliding->panes[count], 0) <= window)
+		most += sliding->panes[count++].count;
+	*merged = entries_empty(&step->keeping);
+	/* The guard may leave at any point, so nothing is allocated under it. */
+	entries_reserve(merged, most);
+	struct merging merging = {step, sliding->panes, memory_alloc(count, sizeof(size_t)), count,
+				  merged};
+	enum guard_result result = guard_run(merge_panes, &merging);
+	free(merging.places);
 	return result;
 }
 

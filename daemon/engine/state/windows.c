@@ -139,6 +139,9 @@ static bool send_results(const struct emission *self, struct job_results *result
 static struct job_results take_values(const struct keeping *keeping, struct entries *entries)
 {
 	struct job_results results = {entries->values, .count = entries->count * keeping->cells};
+	/* Outputs may hold it for long, and count only what is in use. */
+	if (entries->count < entries->capacity)
+		results.data = memory_resize(results.data, results.count, keeping->cell_size);
 	entries->values = NULL;
 	return results;
 }

@@ -21,6 +21,7 @@ record_files = declare_dependency(
       'rotation.c',
       'sink.c',
       'source.c',
+      'spread_read.c',
     ),
     dependencies: files_deps,
   ),

@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cores.h"
 #include "base/memory.h"
+#include "io/file/spread_read.h"
 
 #define CANCEL_CHECK_MS 50
 
@@ -31,6 +33,7 @@ int source_open(struct source *source, const char *path, const atomic_bool *canc
 		source->origin = (uint64_t)MAX(origin, 0);
 		source->size = (uint64_t)MAX(status.st_size - origin, 0);
 		posix_fadvise(source->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+		source->spread = spread_read_create(source->fd, cores_available());
 	} else if (S_ISFIFO(status.st_mode)) {
 		/* Fewer wake-ups, where the system allows it. */
 		fcntl(source->fd, F_SETPIPE_SZ, (int)MIB);
@@ -40,6 +43,7 @@ int source_open(struct source *source, const char *path, const atomic_bool *canc
 
 void source_close(struct source *source)
 {
+	spread_read_destroy(source->spread);
 	if (source->fd >= 0)
 		close(source->fd);
 	free(source->ahead);
@@ -55,12 +59,21 @@ bool source_is_ready(const struct source *source)
 	return source->start < source->end || wait_for_bytes(source, 0);
 }
 
+/* Where a spread read fails, a plain one finds the end of the file or the error. */
+static ssize_t read_once(const struct source *source, char *bytes, size_t size)
+{
+	off_t at = source->spread != NULL ? lseek(source->fd, 0, SEEK_CUR) : -1;
+	if (at < 0 || !spread_read(source->spread, bytes, size, (uint64_t)at))
+		return read(source->fd, bytes, size);
+	return lseek(source->fd, (off_t)size, SEEK_CUR) < 0 ? -1 : (ssize_t)size;
+}
+
 static ssize_t read_some(struct source *source, char *bytes, size_t size, struct error *error)
 {
 	while (source->cancel == NULL || !*source->cancel) {
 		if (!wait_for_bytes(source, CANCEL_CHECK_MS))
 			continue;
-		ssize_t got = read(source->fd, bytes, size);
+		ssize_t got = read_once(source, bytes, size);
 		if (got >= 0) {
 			source->bytes_read += (uint64_t)got;
 			return got;

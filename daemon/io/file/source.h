@@ -18,6 +18,7 @@ struct source {
 	const atomic_bool *cancel;   /* Or NULL. */
 	char *ahead;                 /* What has been looked at but not read is [start, end). */
 	size_t start, end;
+	struct spread_read *spread; /* Or NULL. */
 };
 
 /* "-" is standard input. path outlives the source, which is to be closed even on failure. */

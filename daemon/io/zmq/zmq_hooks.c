@@ -29,12 +29,12 @@ static struct record {
 	atomic_uint hangups[HANGUP_OURS];
 } records[1 << 16];
 
-static struct {
+static struct functions {
 	__typeof__(accept4) *accept4;
 	__typeof__(epoll_ctl) *epoll_ctl;
 	__typeof__(epoll_wait) *epoll_wait;
 	__typeof__(recv) *recv;
-} next;
+} found;
 
 __attribute__((constructor)) static void find_next(void)
 {
@@ -44,10 +44,18 @@ __attribute__((constructor)) static void find_next(void)
 #else
 	void *library = RTLD_NEXT;
 #endif
-	next.accept4 = dlsym(library, "accept4");
-	next.epoll_ctl = dlsym(library, "epoll_ctl");
-	next.epoll_wait = dlsym(library, "epoll_wait");
-	next.recv = dlsym(library, "recv");
+	found.accept4 = dlsym(library, "accept4");
+	found.epoll_ctl = dlsym(library, "epoll_ctl");
+	found.epoll_wait = dlsym(library, "epoll_wait");
+	found.recv = dlsym(library, "recv");
+}
+
+/* A preloaded library, such as a CUDA profiler's, calls these from a constructor before ours. */
+static const struct functions *next(void)
+{
+	if (found.recv == NULL)
+		find_next();
+	return &found;
 }
 
 static struct record *record_of(int fd)
@@ -70,7 +78,7 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
 	const uint32_t hangup = EPOLLHUP | EPOLLERR;
 	pinned_pool_cancel();
-	int count = next.epoll_wait(epfd, events, maxevents, timeout);
+	int count = next()->epoll_wait(epfd, events, maxevents, timeout);
 	for (int i = 0; i < count; i++) {
 		if ((events[i].events & hangup) && !(events[i].events & EPOLLIN) && on_zmq_thread())
 			events[i].events &= ~hangup;
@@ -86,8 +94,8 @@ int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
 		record_of(fd)->amid_frame = false;
 	}
 	if (op == EPOLL_CTL_MOD && event->events == 0 && on_zmq_thread())
-		return next.epoll_ctl(epfd, op, fd, &(struct epoll_event){EPOLLET, event->data});
-	return next.epoll_ctl(epfd, op, fd, event);
+		return next()->epoll_ctl(epfd, op, fd, &(struct epoll_event){EPOLLET, event->data});
+	return next()->epoll_ctl(epfd, op, fd, event);
 }
 
 /* The kernel gives out the lowest free descriptor, so all below it are in use. */
@@ -103,7 +111,7 @@ static bool is_spare(int fd)
  * turned away loses none, and comes back by itself. */
 int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len, int flags)
 {
-	int peer = next.accept4(fd, addr, addr_len, flags);
+	int peer = next()->accept4(fd, addr, addr_len, flags);
 	bool lacking = peer >= 0 ? is_spare(peer)
 				 : errno == EMFILE || errno == ENFILE || errno == ENOBUFS ||
 					   errno == ENOMEM;
@@ -122,7 +130,7 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
 	struct record *record = record_of(fd);
 	if (n <= RECEIVE_BUFFER_BYTES)
 		pinned_pool_reserve();
-	ssize_t got = next.recv(fd, buf, n, flags);
+	ssize_t got = next()->recv(fd, buf, n, flags);
 	if (got > 0) {
 		record->received += (uint64_t)got;
 		record->amid_frame = n > RECEIVE_BUFFER_BYTES && (size_t)got < n;

@@ -1,0 +1,5 @@
+test(
+  'file',
+  executable('file_test', 'spread_read_test.c', dependencies: [record_files, criterion]),
+  suite: 'unit',
+)
