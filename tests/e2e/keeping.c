@@ -109,6 +109,11 @@ bool busy(const struct tally *in, struct tally *out)
 	return in->count > 1;
 }
 
+void shares(const struct event *in, int32_t *out)
+{
+	*out += 60 / in->value;
+}
+
 void per_last(const struct tally *in, int32_t *out)
 {
 	*out = 60 / in->last;

@@ -204,6 +204,15 @@ def test_large_windows_stay_whole_while_they_wait_for_a_consumer(serve, names, t
     assert found == expected
 
 
+def test_a_key_that_a_crash_kept_from_its_call_gives_no_result(start):
+    daemon = start(PUSH, *steps("shares", key="key", window="5 records"))
+    producer, consumer = daemon.producer(), daemon.consumer()
+    producer.send(events(key=[8], value=[3]))
+    producer.send(events(key=[7, 6], value=[0, 1]))
+    producer.send(events(key=[9, 6], value=[2, 4]))
+    assert np.frombuffer(consumer.recv(), "i4").tolist() == [15, 20, 30]
+
+
 def test_a_crash_after_a_window_costs_its_results_and_no_later_ones(serve):
     daemon = serve(PUSH, *steps("tally,per_last", window="2 records"))
     producer, consumer = daemon.producer(), daemon.consumer()

@@ -28,6 +28,9 @@ struct walk {
 	size_t slice, count;
 	unsigned records[BLOCK_RECORDS];
 	void *values[BLOCK_RECORDS];
+	/* Those of the block's records that have added an entry. */
+	size_t founder_count;
+	unsigned founders[BLOCK_RECORDS];
 };
 
 void cpu_keeping_read(struct cpu_pass *cpu, struct pass *pass, size_t group)
@@ -61,19 +64,39 @@ static void call_visit(void *argument)
 	call->code->visit(&call->visits);
 }
 
-static void make_calls(struct walk *walk)
+static struct key_table *table_of(const struct walk *walk, const uint64_t *label, uint64_t hash)
+{
+	const struct shards *shards = &walk->store->shards;
+	return shards_table(shards, &shards->shards[shards_pick(shards, hash)],
+			    keeping_has_windows(&walk->step->keeping) ? (int64_t)label[0] : 0);
+}
+
+/* An entry that has had no call must not leave as a window's result. */
+static void undo_entries(struct walk *walk, size_t count)
+{
+	struct shards *shards = &walk->store->shards;
+	size_t words = walk->step->keeping.label_words;
+	shards->entries += walk->added - count;
+	walk->added = 0;
+	while (count-- > 0) {
+		const uint64_t *label = walk->scratch->labels + walk->founders[count] * words;
+		shards_undo_add(shards, table_of(walk, label, shards_hash(shards, label, words)));
+	}
+}
+
+/* False if the job has a fault, now or from before. */
+static bool call_block(struct walk *walk)
 {
 	const struct step *step = walk->step;
 	struct pass *pass = walk->pass;
 	struct job *job = pass->slices[walk->slice].job;
 	size_t count = walk->count;
-	walk->count = 0;
-	if (count == 0 || job->fault != 0)
-		return;
+	if (job->fault != 0)
+		return false;
 	if (step->keeping.kind == KEEPS_BINS) {
 		bins_add(&step->keeping, walk->scratch->marks, step->each, walk->records,
 			 walk->values, count);
-		return;
+		return true;
 	}
 	struct chain_call aimed = cpu_pass_aim(walk->cpu, pass, walk->group, walk->slice);
 	size_t first = pass->calls[walk->group].starts[walk->slice];
@@ -91,6 +114,14 @@ static void make_calls(struct walk *walk)
 	enum guard_result result = guard_run(call_visit, &call);
 	if (result != GUARD_OK)
 		job_fail(job, (int)result, (size_t)(step - job->version->transform->steps));
+	return result == GUARD_OK;
+}
+
+static void make_calls(struct walk *walk)
+{
+	if (walk->count > 0 && !call_block(walk))
+		undo_entries(walk, walk->founder_count);
+	walk->count = walk->founder_count = 0;
 }
 
 static bool is_full(struct walk *walk, int64_t pane)
@@ -136,6 +167,7 @@ static size_t add_entry(struct walk *walk, struct key_table *table, size_t recor
 	if (table->entries.count == table->entries.capacity)
 		make_calls(walk);
 	walk->added++;
+	walk->founders[walk->founder_count++] = (unsigned)record;
 	return 1 + shards_add(&walk->store->shards, table, label);
 }
 
@@ -165,9 +197,7 @@ static void take_record(struct walk *walk, size_t record)
 	}
 	const uint64_t *label = walk->scratch->labels + record * keeping->label_words;
 	uint64_t hash = shards_hash(shards, label, keeping->label_words);
-	struct key_table *table = walk->table =
-		shards_table(shards, &shards->shards[shards_pick(shards, hash)],
-			     keeping_has_windows(keeping) ? (int64_t)label[0] : 0);
+	struct key_table *table = walk->table = table_of(walk, label, hash);
 	size_t entry = *key_table_find(table, label, keeping->label_words, hash);
 	if (entry == 0 && (entry = add_entry(walk, table, record, label)) == 0)
 		return;

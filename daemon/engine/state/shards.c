@@ -116,6 +116,14 @@ size_t shards_add(const struct shards *shards, struct key_table *table, const ui
 	return entry;
 }
 
+/* No other entry's search has had to pass its place. */
+void shards_undo_add(const struct shards *shards, struct key_table *table)
+{
+	const uint64_t *label = entries_label(&table->entries, --table->entries.count);
+	size_t words = table->entries.label_words;
+	*key_table_find(table, label, words, shards_hash(shards, label, words)) = 0;
+}
+
 size_t shards_count_pane(const struct shards *shards, int64_t pane)
 {
 	size_t count = 0;

@@ -71,6 +71,9 @@ struct key_table *shards_table(const struct shards *shards, struct shard *shard,
  * capacity, they move. The caller counts it in shards->entries. */
 size_t shards_add(const struct shards *shards, struct key_table *table, const uint64_t *label);
 
+/* Removes the entry that was added to the table last. */
+void shards_undo_add(const struct shards *shards, struct key_table *table);
+
 size_t shards_count_pane(const struct shards *shards, int64_t pane);
 
 /* Appends the entries of the panes before a given one, and removes them or not. */
