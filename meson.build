@@ -53,7 +53,10 @@ if have_cuda
   )
 endif
 
+settings_dir = get_option('prefix') / get_option('sysconfdir') / 'structpipe'
+
 build_config = configuration_data()
+build_config.set_quoted('SERVICE_SETTINGS', settings_dir)
 build_config.set_quoted('STRUCTPIPE_VERSION', meson.project_version())
 build_config.set10('HAVE_CUDA', have_cuda)
 build_config.set10('SANITIZED', get_option('b_sanitize') != 'none')
@@ -92,7 +95,6 @@ structpipe = executable(
   install: true,
 )
 
-settings_dir = get_option('prefix') / get_option('sysconfdir') / 'structpipe'
 subdir('systemd')
 subdir('packaging')
 subdir('examples')

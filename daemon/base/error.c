@@ -48,3 +48,12 @@ void error_prefix(struct error *error, const char *format, ...)
 	va_end(args);
 	append_cause(error, cause.text);
 }
+
+void error_append(struct error *error, const char *format, ...)
+{
+	size_t length = strlen(error->text);
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(error->text + length, sizeof(error->text) - length, format, arguments);
+	va_end(arguments);
+}

@@ -25,3 +25,6 @@ static inline int error_negative(int code)
 
 /* Puts context and ": " before the cause that error already holds. */
 void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Puts more, such as the cure, right after the cause. */
+void error_append(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -105,4 +107,35 @@ char *file_resolve(const char *folder, const char *path)
 	if (folder == NULL || path[0] == '/')
 		return memory_strdup(path);
 	return memory_printf("%s/%s", folder, path);
+}
+
+char *file_beside(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/');
+	return memory_printf("%.*s%s", slash != NULL ? (int)(slash + 1 - path) : 0, path, name);
+}
+
+char *file_follow_links(const char *path)
+{
+	char *current = memory_strdup(path);
+	for (int depth = 0; depth < MAXSYMLINKS; depth++) {
+		char link[PATH_MAX] = "";
+		if (readlink(current, link, sizeof(link) - 1) < 0)
+			break;
+		char *next = link[0] == '/' ? memory_strdup(link) : file_beside(current, link);
+		free(current);
+		current = next;
+	}
+	return current;
+}
+
+void file_inherit_rights(int fd, const char *path)
+{
+	struct stat old;
+	if (stat(path, &old) != 0)
+		return;
+	/* Another group must not inherit the old one's rights. */
+	bool same_group =
+		fchown(fd, old.st_uid, old.st_gid) == 0 || fchown(fd, (uid_t)-1, old.st_gid) == 0;
+	fchmod(fd, old.st_mode & (same_group ? 0777 : 0707));
 }

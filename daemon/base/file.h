@@ -26,3 +26,12 @@ int file_make_folder(const char *path, mode_t mode, struct error *error);
 
 /* path if it is absolute or folder is NULL, else folder/path. The caller frees it. */
 char *file_resolve(const char *folder, const char *path);
+
+/* That name in the folder of path. The caller frees it. */
+char *file_beside(const char *path, const char *name);
+
+/* Unlike realpath, it follows a link to a file that does not exist yet. The caller frees it. */
+char *file_follow_links(const char *path);
+
+/* Gives a file the owner and mode of the one that it will replace, as far as it can. */
+void file_inherit_rights(int fd, const char *path);

@@ -9,6 +9,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 
 #define MAX_WORD 64
@@ -88,6 +89,15 @@ struct short_text text_count(double count)
 	struct short_text out;
 	snprintf(out.text, sizeof(out.text), "%.3g%s", count, prefixes[prefix]);
 	return out;
+}
+
+struct short_text text_date(uint64_t ns)
+{
+	struct short_text date;
+	struct tm utc;
+	time_t seconds = (time_t)(ns / NS_PER_S);
+	strftime(date.text, sizeof(date.text), "%F %T UTC", gmtime_r(&seconds, &utc));
+	return date;
 }
 
 size_t text_distance(const char *left, const char *right)

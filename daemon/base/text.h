@@ -23,6 +23,9 @@ struct short_text text_size(uint64_t bytes);
 /* "950", "12.3 k", "615 M". */
 struct short_text text_count(double count);
 
+/* Of nanoseconds since 1970: "2031-05-04 12:00:00 UTC". */
+struct short_text text_date(uint64_t ns);
+
 /* How many edits turn one word into the other, letter case aside; for "did you mean". */
 size_t text_distance(const char *left, const char *right);
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "checkpoint/state_file.h"
 #include "cli/commands.h"
 #include "cli/sample.h"
 #include "compile/tools.h"
@@ -287,6 +288,19 @@ static int try_compiling(const struct settings *settings, int sm, struct error *
 	return rc;
 }
 
+static int try_state(const char *path, const struct transform *transform, struct error *error)
+{
+	struct image *image = NULL;
+	int rc = state_file_restore(path, transform, &image, error);
+	if (rc == 0)
+		printf("state      %s opens, and is of %s\n", path,
+		       text_date(image->taken_at).text);
+	if (rc == -ENOENT)
+		printf("state      %s does not exist yet\n", path);
+	image_destroy(image);
+	return rc == -ENOENT ? 0 : rc;
+}
+
 static enum exit_status run(const struct cli *cli)
 {
 	struct error error;
@@ -309,6 +323,8 @@ static enum exit_status run(const struct cli *cli)
 	if (stats->fallback != NULL)
 		printf("           because %s\n", stats->fallback);
 	rc = io_check_input(&cli->settings.input, transform, &error);
+	if (rc == 0 && cli->settings.state_file.value != NULL)
+		rc = try_state(cli->settings.state_file.value, transform, &error);
 	if (rc == 0)
 		rc = try_records(cli, runner, &error);
 	runner_destroy(runner);

@@ -13,5 +13,6 @@ extern const struct cli_command command_reload;
 extern const struct cli_command command_run_files;
 extern const struct cli_command command_send;
 extern const struct cli_command command_serve;
+extern const struct cli_command command_state;
 extern const struct cli_command command_status;
 extern const struct cli_command command_tune;

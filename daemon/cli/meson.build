@@ -19,6 +19,8 @@ cli_sources = files(
   'sample.c',
   'send.c',
   'serve.c',
+  'state.c',
+  'state_rows.c',
   'status.c',
   'survey_options.c',
   'tune.c',

@@ -38,6 +38,7 @@ struct keeping {
 
 	struct named_field time;
 	struct timing timing;
+	double unit;   /* The nanoseconds in one of the time's units, or 0. */
 	size_t slides; /* In a window. */
 	uint64_t idle; /* In ns; 0 for never. */
 	char *merge;   /* The function, or NULL. */

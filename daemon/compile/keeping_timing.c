@@ -215,6 +215,7 @@ int keeping_read_timing(const struct step_reader *reader)
 	    read_length(reader, "max_jump", &set->max_jump, unit, &max_jump) != 0 ||
 	    (window > 0 && count_slides(reader, window, slide) != 0))
 		return -EINVAL;
+	keeping->unit = (double)unit;
 	timing->slide = stamp_of(timing, slide);
 	timing->lateness = stamp_of(timing, lateness);
 	timing->expire = stamp_of(timing, expire);

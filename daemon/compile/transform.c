@@ -170,9 +170,11 @@ static int check_same_keeping(const struct keeping *running, const struct keepin
 		return error_set(error, EINVAL,
 				 "its State argument, window or max_keys has changed, which takes "
 				 "a restart");
-	return running->state != NULL
-		       ? layout_check_carry(running->state, fresh->state, "state", error)
-		       : 0;
+	if (running->state == NULL ||
+	    layout_check_carry(running->state, fresh->state, "state", error) == 0)
+		return 0;
+	error_append(error, "; leave that field as it was, and add a new one");
+	return -EINVAL;
 }
 
 static int check_same_step(const struct step *running, const struct step *fresh,
@@ -195,7 +197,12 @@ static int check_same_step(const struct step *running, const struct step *fresh,
 	if (check_same_keeping(&running->keeping, &fresh->keeping, error) != 0)
 		return -EINVAL;
 	int rc = check_same_layouts(running->in, fresh->in, "in", error);
-	return rc != 0 ? rc : check_same_layouts(running->out, fresh->out, "out", error);
+	if (rc == 0)
+		rc = check_same_layouts(running->out, fresh->out, "out", error);
+	if (rc != 0 && (running->keeping.kind != KEEPS_NOTHING || running->history > 0))
+		error_append(error, "; that takes a restart, over which state.file carries fields "
+				    "by name");
+	return rc;
 }
 
 int transform_check_compatible(const struct transform *running, const struct transform *fresh,

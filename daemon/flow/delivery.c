@@ -179,6 +179,14 @@ bool delivery_ready(struct delivery *delivery)
 	return waiting ? may_retry : delivery->chunks > 0;
 }
 
+bool delivery_has_passed_on(struct delivery *delivery, uint64_t records)
+{
+	struct output_state state = {0};
+	delivery->output->ops->state(delivery->output, &state);
+	return delivery->settings->when_full != WHEN_FULL_BLOCK ||
+	       delivery->counters.records >= records + state.unsent.records;
+}
+
 void delivery_review(struct delivery *delivery)
 {
 	if (delivery->output->ops->review != NULL)

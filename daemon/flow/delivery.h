@@ -30,6 +30,10 @@ bool delivery_send(struct delivery *delivery, size_t most, uint64_t now);
 /* Whether delivery_send has work. Call it last before the loop sleeps. */
 bool delivery_ready(struct delivery *delivery);
 
+/* Whether the first so many records that the output took have left the process. One that may drop
+ * records is not worth waiting for. */
+bool delivery_has_passed_on(struct delivery *delivery, uint64_t records);
+
 /* Brings the counter of time spent waiting up to now. */
 void delivery_count_wait(struct delivery *delivery, uint64_t now);
 

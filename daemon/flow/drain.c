@@ -24,6 +24,7 @@ void drain_begin(struct drain *drain, const struct drain_view *view, uint64_t ti
 
 void drain_hurry(struct drain *drain)
 {
+	drain->hurried = true;
 	drain->reading_deadline = MIN(drain->reading_deadline, clock_now() + HURRIED_READING_NS);
 	drain->deadline = MIN(drain->deadline, clock_now() + HURRIED_NS);
 }

@@ -6,6 +6,7 @@
 /* Starts zeroed. */
 struct drain {
 	uint64_t reading_deadline, deadline;
+	bool hurried;
 	bool read_all;
 	bool finished[SETTINGS_MAX_OUTPUTS];
 	bool lost;

@@ -7,6 +7,7 @@
 #include "base/handle.h"
 #include "base/memory.h"
 #include "flow/drain.h"
+#include "flow/held_image.h"
 #include "flow/results.h"
 #include "flow/step_log.h"
 
@@ -33,6 +34,8 @@ struct flow {
 	uint64_t clock; /* For the jobs, if a step goes by it. */
 	struct log_limit reject_logs[REJECT_REASON_COUNT];
 	struct step_log step_log;
+	size_t engine_saves;
+	struct held_image held_image;
 
 	uv_prepare_t *pump;
 	uv_idle_t *keep_awake;
@@ -77,6 +80,8 @@ static void settle_first(struct flow *flow)
 	if (chunk->job.event == EVENT_NONE) {
 		flow->input->ops->settle(flow->input, chunk);
 	} else {
+		held_image_note_settled(&flow->held_image, chunk, flow->deliveries,
+					flow->delivery_count);
 		image_destroy(chunk->job.image);
 		free(chunk);
 	}
@@ -127,8 +132,10 @@ static void conclude_event(struct flow *flow, struct chunk *chunk)
 	if (job->event == EVENT_END)
 		step_log_end_input(&flow->step_log, flow->config.engine);
 	if (job->event == EVENT_SAVE) {
-		flow->config.saved(flow->config.context, job->fault == 0 ? job->image : NULL);
-		chunk->job.image = job->fault == 0 ? NULL : job->image;
+		flow->engine_saves--;
+		held_image_replace(&flow->held_image, job->fault == 0 ? chunk : NULL);
+		if (job->fault != 0)
+			flow->config.saved(flow->config.context, NULL);
 	}
 }
 
@@ -201,6 +208,7 @@ static void submit_event(struct flow *flow, enum job_event event)
 	struct chunk *chunk = memory_alloc(1, sizeof(*chunk));
 	chunk->job.event = event;
 	chunk->job.image = event == EVENT_SAVE ? image_create(&transform_of(flow)->plan) : NULL;
+	flow->engine_saves += event == EVENT_SAVE;
 	read_clock(flow);
 	flow->read_at = has_room(flow) ? clock_now() : flow->read_at;
 	submit(flow, chunk);
@@ -234,8 +242,13 @@ static void on_drain_tick(uv_timer_t *timer)
 {
 	struct flow *flow = timer->data;
 	struct drain_view view = view_of(flow);
-	if (drain_input(&flow->drain, &view) && transform_of(flow)->plan.remembering != NULL)
-		submit_event(flow, flow->config.saved != NULL ? EVENT_SAVE : EVENT_END);
+	bool saves = flow->config.saved != NULL;
+	if (drain_input(&flow->drain, &view) &&
+	    (saves || transform_of(flow)->plan.remembering != NULL))
+		submit_event(flow, saves ? EVENT_SAVE : EVENT_END);
+	/* The deadline is for peers, and must not cost the state. */
+	if (flow->engine_saves > 0 && !flow->drain.hurried)
+		return;
 	view = view_of(flow);
 	enum progress progress =
 		flow->ended ? PROGRESS_WAITING : drain_outputs(&flow->drain, &view);
@@ -270,6 +283,8 @@ static void on_pump(uv_prepare_t *pump)
 		return;
 	while (flow->first != NULL && flow->first->outputs_due == 0)
 		settle_first(flow);
+	if (held_image_is_due(&flow->held_image, flow->deliveries, flow->delivery_count))
+		flow->config.saved(flow->config.context, held_image_take(&flow->held_image));
 	/* Or a short run would spend much of its time waiting for the next tick. */
 	if (flow->drain.read_all && flow->first == NULL)
 		on_drain_tick(flow->drain_timer);
@@ -396,11 +411,21 @@ static void halt(struct flow *flow)
 		uv_timer_stop(flow->drain_timer);
 }
 
+static void hand_over_last_image(struct flow *flow)
+{
+	if (!flow->drain.read_all || flow->engine_saves > 0)
+		flow->config.saved(flow->config.context, NULL);
+	else if (flow->held_image.image != NULL)
+		flow->config.saved(flow->config.context, held_image_take(&flow->held_image));
+}
+
 void flow_fail(struct flow *flow, int rc, const struct error *error)
 {
 	if (flow->ended)
 		return;
 	halt(flow);
+	if (flow->config.saved != NULL)
+		hand_over_last_image(flow);
 	flow->config.ended(flow->config.context, rc, error);
 }
 
@@ -445,6 +470,7 @@ void flow_destroy(struct flow *flow)
 			settle_first(flow);
 		flow->input->ops->destroy(flow->input);
 	}
+	held_image_replace(&flow->held_image, NULL);
 	handle_close(flow->pump);
 	handle_close(flow->keep_awake);
 	handle_close(flow->ticker);

@@ -22,8 +22,10 @@ struct flow_config {
 	 */
 	void (*ended)(void *context, int rc, const struct error *error);
 	void *context;
-	/* Or NULL. Takes an image of what the steps remember, or gets NULL if a fault has spoilt
-	 * that. With this, a drain ends with an image, and leaves the windows open. */
+	/* Or NULL. Takes an image of what the steps remember, once the results from before it have
+	 * left; or gets NULL if none could be made. With this, a drain leaves the windows open, and
+	 * it runs for the last place in the stream before ended does, whatever has been delivered.
+	 */
 	void (*saved)(void *context, struct image *image);
 };
 
@@ -69,7 +71,8 @@ void flow_review(struct flow *flow);
  * FLOW_NO_DEADLINE. A second call brings the deadline forward to about now. */
 void flow_drain(struct flow *flow, uint64_t timeout);
 
-/* Makes an image at the present place in the stream, for saved. Nothing in a drain. */
+/* Makes an image at the present place in the stream, for saved; one at a time. Nothing in a drain.
+ */
 void flow_save(struct flow *flow);
 
 /* For an input or an output that cannot go on: nothing more moves, and the flow ends with this. */

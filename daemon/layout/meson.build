@@ -7,6 +7,7 @@ layout = declare_dependency(
       'compare.c',
       'dtype.c',
       'fingerprint.c',
+      'json.c',
       'layout.c',
       'params.c',
       'params_file.c',

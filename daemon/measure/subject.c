@@ -40,6 +40,7 @@ static const char *const isolation[] = {
 	"output.sequence=false",
 	"metrics.listen=127.0.0.1:0",
 	"rejects.directory=",
+	"state.file=",
 	"control.enabled=false",
 	"log.level=info",
 	"input.bind=",

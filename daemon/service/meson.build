@@ -1,4 +1,4 @@
-service_deps = [io, dependency('libmicrohttpd'), dependency('libsystemd')]
+service_deps = [checkpoint, io, dependency('libmicrohttpd'), dependency('libsystemd')]
 service = declare_dependency(
   link_with: static_library(
     'service',
@@ -10,6 +10,7 @@ service = declare_dependency(
       'listener.c',
       'metrics.c',
       'reload.c',
+      'saver.c',
       'service.c',
       'signals.c',
       'snapshot.c',

@@ -18,6 +18,7 @@
 #include "service/control.h"
 #include "service/http.h"
 #include "service/reload.h"
+#include "service/saver.h"
 #include "service/signals.h"
 #include "service/status.h"
 
@@ -28,6 +29,8 @@
 /* How long the exit waits, once the drain is over, for the disk and for other threads' work. */
 #define DISK_PATIENCE_MS 5000
 #define WORK_PATIENCE_MS 500
+/* The exit waits for the last save however long that takes, and systemd for this long. */
+#define SAVE_PATIENCE_NS (600 * NS_PER_S)
 
 struct service {
 	uv_loop_t loop;
@@ -36,6 +39,7 @@ struct service {
 	struct engine *engine;
 	struct regions *regions;
 	struct rejects *rejects; /* Or NULL. */
+	struct saver *saver;     /* Or NULL. */
 	struct flow *flow;
 	struct reloader *reloader;
 	struct control *control; /* Or NULL. */
@@ -51,7 +55,7 @@ struct service {
 	uint64_t started_at, engine_moved_at;
 	uint64_t reloads, failed_reloads;
 	bool trimming, draining, stopped;
-	int rc; /* The flow's, once it has stopped. */
+	int rc; /* Once it has stopped. */
 	struct error *error;
 };
 
@@ -142,6 +146,14 @@ static void on_flow_ended(void *context, int rc, const struct error *error)
 	uv_stop(&service->loop);
 }
 
+static void on_saved(void *context, struct image *image)
+{
+	struct service *service = context;
+	if (service->draining)
+		sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%" PRIu64, SAVE_PATIENCE_NS / NS_PER_US);
+	saver_take(service->saver, image);
+}
+
 static void begin_drain(struct service *service)
 {
 	/* The unit's own time-out must not cut a longer drain_timeout short. */
@@ -226,6 +238,8 @@ static void start_timers(struct service *service)
 	service->ticker = handle_timer(&service->loop, service);
 	uv_timer_start(service->ticker, on_tick, TICK_MS, TICK_MS);
 
+	saver_start(service->saver, service->flow);
+
 	uint64_t watchdog_us = 0;
 	if (sd_watchdog_enabled(0, &watchdog_us) > 0) {
 		service->watchdog = handle_timer(&service->loop, service);
@@ -273,10 +287,13 @@ static int start(struct service *service, const struct settings_source *source, 
 	int rc = io_check_input(&settings->input, engine_transform(service->engine), error);
 	if (rc == 0 && settings->rejects_directory.value != NULL)
 		rc = rejects_create(loop, settings, &service->rejects, error);
+	if (rc == 0)
+		rc = saver_create(loop, settings, service->engine, &service->saver, error);
 	if (rc != 0)
 		return rc;
 	service->flow = flow_create(&(struct flow_config){
-		loop, settings, service->engine, service->rejects, on_flow_ended, service, NULL});
+		loop, settings, service->engine, service->rejects, on_flow_ended, service,
+		service->saver != NULL ? on_saved : NULL});
 
 	/* From here a signal must not kill: the input is about to accept records. */
 	service->signal_fd = signals_divert();
@@ -395,6 +412,15 @@ static void on_rejects_closed(void *context)
 	engine_stop(service->engine, on_engine_stopped, service);
 }
 
+static void on_saver_closed(void *context, const char *failure)
+{
+	struct service *service = context;
+	if (failure != NULL && service->rc == 0)
+		service->rc = error_set(service->error, EIO, "exiting with the state unsaved");
+	limit_wait(service, on_disk_overdue, DISK_PATIENCE_MS);
+	rejects_close(service->rejects, on_rejects_closed, service);
+}
+
 static void begin_closing(struct service *service)
 {
 	handle_close(service->signals);
@@ -404,8 +430,7 @@ static void begin_closing(struct service *service)
 	command_stop_all();
 	flow_close(service->flow);
 	service->exit_timer = handle_timer(&service->loop, service);
-	limit_wait(service, on_disk_overdue, DISK_PATIENCE_MS);
-	rejects_close(service->rejects, on_rejects_closed, service);
+	saver_close(service->saver, on_saver_closed, service);
 }
 
 static int serve(struct service *service, const struct settings_source *source)
@@ -428,11 +453,11 @@ int service_run(const struct settings_source *source, const struct settings *set
 	REQUIRE(uv_loop_init(&service.loop) == 0);
 	const struct engine_config config = {&service.loop, settings,
 					     io_takes_params(&settings->input)};
-	int rc = engine_create(&config, transform, &service.engine, error);
-	if (rc == 0) {
-		rc = serve(&service, source);
+	service.rc = engine_create(&config, transform, &service.engine, error);
+	if (service.rc == 0) {
+		service.rc = serve(&service, source);
 		begin_closing(&service);
 	}
 	handle_finish_loop(&service.loop);
-	return rc;
+	return service.rc;
 }

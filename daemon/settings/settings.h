@@ -188,6 +188,8 @@ struct settings {
 	struct transform_settings transform;
 	struct engine_settings engine;
 	struct shared_memory_settings shared_memory;
+	struct setting_text state_file;
+	uint64_t state_interval; /* 0 for never. */
 	struct setting_text metrics_listen;
 	struct setting_text rejects_directory;
 	size_t rejects_max_size;

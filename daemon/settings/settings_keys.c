@@ -8,8 +8,10 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "build_config.h"
 
 #define CREDENTIAL_PREFIX "credential:"
+#define SERVICE_STATE "/var/lib/structpipe" /* The units' StateDirectory. */
 #define DAY (86400 * NS_PER_S)
 #define LAST_FRAME (SETTINGS_MAX_FRAMES - 1)
 
@@ -119,6 +121,8 @@ const struct settings_key settings_keys[] = {
 	KEY(shared_memory, max_regions, shared_memory.max_regions, COUNT, "64", .range = {0, 4096}),
 	KEY(shared_memory, max_size, shared_memory.max_size, SIZE, "4GiB",
 	    .range = {0, 1024 * GIB}),
+	KEY(state, file, state_file, STATE, NULL),
+	KEY(state, interval, state_interval, DURATION, "10s", .range = {0, DAY}),
 	KEY(metrics, listen, metrics_listen, TEXT, NULL),
 	KEY(rejects, directory, rejects_directory, PATH, NULL),
 	KEY(rejects, max_size, rejects_max_size, SIZE, "1GiB", .range = {KIB, 1024 * GIB}),
@@ -222,6 +226,13 @@ static char *resolve_pattern(const char *folder, const char *pattern)
 	return path;
 }
 
+/* The service cannot write beside its settings. This goes by their folder and not by the unit's
+ * STATE_DIRECTORY, so that check finds the same file from a shell. */
+static const char *state_folder(const char *folder)
+{
+	return folder != NULL && strcmp(folder, SERVICE_SETTINGS) == 0 ? SERVICE_STATE : folder;
+}
+
 static int parse_text(enum key_type type, const char *value, const char *folder, char **text,
 		      struct error *error)
 {
@@ -229,6 +240,8 @@ static int parse_text(enum key_type type, const char *value, const char *folder,
 		return value_parse_endpoint(value, folder, text, error);
 	if (type == KEY_SECRET && strncmp(value, CREDENTIAL_PREFIX, strlen(CREDENTIAL_PREFIX)) == 0)
 		return resolve_credential(value + strlen(CREDENTIAL_PREFIX), text, error);
+	if (type == KEY_STATE)
+		folder = state_folder(folder);
 	bool is_path = type != KEY_TEXT && (type != KEY_PROGRAM || strchr(value, '/') != NULL);
 	if (type == KEY_PATTERN && folder != NULL)
 		*text = resolve_pattern(folder, value);

@@ -17,6 +17,7 @@ enum key_type {
 	/* The rest are a struct setting_text or, if the key repeats, a struct setting_list. */
 	KEY_TEXT,
 	KEY_PATH,
+	KEY_STATE,   /* A path that, for the service, starts in its state folder. */
 	KEY_PATTERN, /* A path with strftime fields. */
 	KEY_PROGRAM, /* A path if it has a slash. */
 	KEY_SECRET,  /* A path, or credential:NAME. */

@@ -61,8 +61,18 @@ class Cell:
         self.hash = (self.hash * FACTOR + value) & MASK
         self.power = self.power * FACTOR & MASK
 
+    def merge(self, later):
+        self.hash = (self.hash * int(later["power"]) + int(later["hash"])) & MASK
+        self.power = self.power * int(later["power"]) & MASK
+
     def row(self, start=0, end=0):
         return (start, end, self.hash, self.power)
+
+
+def totals(results, cells, position=0):
+    for n, value in enumerate(np.frombuffer(results, CELL)["hash"].tolist(), position):
+        cells[n // 7].add(value)
+    return np.array([cell.row(7 * k, 7 * k + 7) for k, cell in cells.items()], CELL).tobytes()
 
 
 class Job:
@@ -215,15 +225,19 @@ class Job:
                 cell.add(value + n + i)
         return np.array([cell.row(start, end) for cell in cells], CELL).tobytes()
 
-    def run_windows(self, messages):
-        panes = self.fill_panes(messages)
-        results = [b""] * len(messages)
+    def windows(self, panes):
+        """Each one's last pane, its bounds if it has a length, and its panes."""
         for last in sorted({pane + later for pane in panes for later in range(self.slides)}):
             first = last + 1 - self.slides
             bounds = (first * self.slide, (last + 1) * self.slide)
-            if self.by in ("message", "all"):
-                bounds = self.bounds[last] if self.by == "message" else (0, self.bounds[-1][1])
             parts = [panes.get(pane, {}) for pane in range(first, last + 1)]
+            yield last, bounds if self.by in ("time", "records") else None, parts
+
+    def run_windows(self, messages):
+        results = [b""] * len(messages)
+        for last, length, parts in self.windows(self.fill_panes(messages)):
+            whole = (0, self.bounds[-1][1])
+            bounds = self.bounds[last] if self.by == "message" else length or whole
             for key in sorted({key for part in parts for key in part}):
                 calls = [call for part in parts for call in part.get(key, [])]
                 make = self.histogram if self.kind == "bins" else self.accumulators
@@ -233,13 +247,37 @@ class Job:
     def expected(self, messages):
         """A payload for each message; or, if windows outlast messages, all in the first."""
         results = self.run_state(messages) if self.kind == "state" else self.run_windows(messages)
+        return [totals(results[0], collections.defaultdict(Cell))] if self.totals else results
+
+    def merged(self, start, end, values):
+        """The results of one key's slides, as a state file has them."""
+        if self.kind == "bins":
+            record = np.zeros(1, values[0].dtype)
+            record["window_start"], record["window_end"] = start, end
+            for name in ("outside", "bins"):
+                record[name] = sum(value[name] for value in values)
+            return record.tobytes()
+        cells = [Cell() for _ in range(self.each)]
+        for value in values:
+            for cell, later in zip(cells, value, strict=True):
+                cell.merge(later)
+        return np.array([cell.row(start, end) for cell in cells], CELL).tobytes()
+
+    def held_back(self, steps):
+        """What the end of the input would make of the steps of a state file."""
+        step = steps[self.kind]
+        panes, results = collections.defaultdict(dict), b""
+        for entry in [*step["store"]["closed"], *step["store"]["open"]]:
+            panes[int(entry["time"])][entry["key"].item() if self.key else ()] = entry["cells"]
+        for last, bounds, parts in self.windows(panes):
+            if last >= step["store"]["time"]["next_window"]:
+                for key in sorted({key for part in parts for key in part}):
+                    values = [part[key] for part in parts if key in part]
+                    results += self.merged(*bounds or (0, step["position"]), values)
         if not self.totals:
             return results
-        hashes = np.frombuffer(results[0], CELL)["hash"].tolist()
-        rows = []
-        for start in range(0, len(hashes), 7):
-            cell = Cell()
-            for value in hashes[start : start + 7]:
-                cell.add(value)
-            rows.append(cell.row(start, start + 7))
-        return [np.array(rows, CELL).tobytes()]
+        total = steps.get("total", {"position": 0, "store": {"open": []}})
+        cells = collections.defaultdict(Cell)
+        for entry in total["store"]["open"]:
+            cells[int(entry["time"])].merge(entry["cells"][0])
+        return totals(results, cells, total["position"])

@@ -5,65 +5,58 @@ import os
 
 import pytest
 
-from harness import run, wait_for
+import state_format
+from harness import run
 from random_keeping import Job
+from stint import Stint
 
 SEEDS = range(*map(int, os.environ.get("STRUCTPIPE_KEEPING_SEEDS", "0:16").split(":")))
 
 
-class Stint:
-    """One daemon's share of a stream."""
-
-    def __init__(self, daemon):
-        self.daemon = daemon
-        self.producer, self.consumer = daemon.producer(), daemon.consumer()
-        self.sent = 0
-
-    def send(self, messages):
-        for records in messages:
-            self.producer.send(records.tobytes())
-        self.sent += len(messages)
-        self.daemon.wait_for_metric("messages_in_total", self.sent)
-
-    def end(self, results, dropped):
-        wait_for(lambda: self.daemon.status()["queues"]["held_messages"] == 0, "the results")
-        dropped.update(self.daemon.status()["totals"]["records_dropped"])
-        self.producer.close()
-        self.daemon.terminate()
-
-        def ended():
-            exited = self.daemon.process.poll() is not None
-            while self.consumer.poll(20):
-                results.append(self.consumer.recv())
-            return exited
-
-        wait_for(ended, "the daemon to exit")
-        assert self.daemon.wait() == 0, self.daemon.log
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_step_equals_a_plain_loop(serve, transform_file, seed):
-    job = Job(seed)
-    messages = job.messages()
-    settings = [
+def settings_of(job, transform_file):
+    return [
         transform_file(job.code()),
         *job.settings(),
         "output.socket=push",
         f"engine.batch_size={job.pick('5KiB', '50KiB', '4MiB')}",
         f"engine.threads={job.pick(1, 3)}",
     ]
-    cut = job.rng.integers(len(messages))
-    results, dropped = [], collections.Counter()
-    stint = Stint(serve(*settings))
-    stint.send(messages[:cut])
-    assert stint.daemon.command("reload").returncode == 0
-    stint.send(messages[cut:])
-    stint.end(results, dropped)
 
+
+def check(job, messages, results, stints):
     expected = job.expected(messages)
     same = results == expected if job.keeps_messages else b"".join(results) == expected[0]
     assert same, f"{job.settings()}\n{job.code()}"
-    assert +dropped == job.dropped
+    dropped = (collections.Counter(stint.dropped) for stint in stints)
+    assert sum(dropped, collections.Counter()) == job.dropped
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_step_equals_a_plain_loop(serve, transform_file, seed):
+    job = Job(seed)
+    messages = job.messages()
+    stint = Stint(serve(*settings_of(job, transform_file)))
+    cut = job.rng.integers(len(messages))
+    stint.send(messages[:cut])
+    assert stint.daemon.command("reload").returncode == 0
+    check(job, messages, stint.send(messages[cut:]).end(), [stint])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_restart_on_either_back_end_changes_nothing(start, backend, transform_file, folder, seed):
+    job = Job(seed)
+    messages = job.messages()
+    cut = job.rng.integers(len(messages))
+    saving = [f"state.file={folder}/state", f"state.interval={job.pick('0s', '20ms')}"]
+    backends = job.pick((backend, backend), (backend, "cpu"), ("cpu", backend))
+    results, stints = [], []
+    for name, share in zip(backends, (messages[:cut], messages[cut:]), strict=True):
+        daemon = start(f"engine.backend={name}", *settings_of(job, transform_file), *saving)
+        stints.append(Stint(daemon))
+        results += stints[-1].send(share).end()
+    if not job.keeps_messages:
+        results.append(job.held_back(state_format.read(folder / "state")))
+    check(job, messages, results, stints)
 
 
 @pytest.mark.usefixtures("nvrtc")

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "compile/transform.h"
+#include "layout/carry.h"
 
 void entries_finish(struct entries *entries)
 {
@@ -40,6 +41,21 @@ void entries_append(struct entries *entries, const struct entries *from, size_t 
 	memcpy(entries_value(entries, entries->count), entries_value(from, first),
 	       count * entries->value_size);
 	entries->count += count;
+}
+
+void entries_carry(struct entries *entries, const struct layout *before, const struct layout *after)
+{
+	size_t cells = entries->value_size / before->size;
+	struct entries fresh = {entries->label_words, .value_size = cells * after->size};
+	entries_reserve(&fresh, entries->count);
+	fresh.count = entries->count;
+	if (fresh.count > 0) {
+		memcpy(fresh.labels, entries->labels,
+		       fresh.count * fresh.label_words * sizeof(uint64_t));
+		layout_carry(before, entries->values, after, fresh.values, fresh.count * cells);
+	}
+	entries_finish(entries);
+	*entries = fresh;
 }
 
 struct ranked {

@@ -52,5 +52,9 @@ void entries_reserve(struct entries *entries, size_t capacity);
 void entries_append(struct entries *entries, const struct entries *from, size_t first,
 		    size_t count);
 
+/* Gives the cells another layout, to which layout_check_carry has found that they carry over. */
+void entries_carry(struct entries *entries, const struct layout *before,
+		   const struct layout *after);
+
 /* By pane, and then by key. */
 void entries_sort(struct entries *entries);

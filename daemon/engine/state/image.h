@@ -13,6 +13,7 @@ struct stream_image {
 
 /* For a group whose step keeps something. */
 struct store_image {
+	struct layout *state; /* Its own copy, since a reload may change the step's; or NULL. */
 	struct timeline timeline;
 	struct entries open; /* In any order. */
 	/* Where windows slide: the closed panes that some window still needs, sorted, and the last
@@ -23,6 +24,7 @@ struct store_image {
 
 /* Indexed as the plan is. */
 struct image {
+	uint64_t taken_at; /* Nanoseconds since 1970. */
 	struct stream_image streams[PLAN_MAX_STREAMS];
 	struct store_image stores[PLAN_MAX_GROUPS];
 };

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "layout/carry.h"
 
 /* Removing expired keys takes a look at every entry, so a large table has it done only so many
  * times in each expire. */
@@ -119,21 +118,13 @@ bool store_fits(const struct store *store, const struct keeping *keeping)
 
 bool store_convert(struct store *store, const struct keeping *keeping)
 {
-	struct entries old;
-	if (!store_empty_shards(store, &old))
+	struct entries entries;
+	if (!store_empty_shards(store, &entries))
 		return false;
-	struct entries fresh = entries_empty(keeping);
-	entries_reserve(&fresh, old.count);
-	fresh.count = old.count;
-	if (old.count > 0) {
-		memcpy(fresh.labels, old.labels, old.count * old.label_words * sizeof(uint64_t));
-		layout_carry(store->state, old.values, keeping->state, fresh.values,
-			     old.count * keeping->cells);
-	}
-	entries_finish(&old);
+	entries_carry(&entries, store->state, keeping->state);
 	layout_destroy(store->state);
 	store->state = layout_copy(keeping->state);
-	store_fill_shards(store, keeping, &fresh);
+	store_fill_shards(store, keeping, &entries);
 	return true;
 }
 

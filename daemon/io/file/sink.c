@@ -61,40 +61,19 @@ static bool is_same(const struct stat *file, const struct stat *other)
 	return file->st_dev == other->st_dev && file->st_ino == other->st_ino;
 }
 
-static char *beside(const char *path, const char *name)
-{
-	const char *slash = strrchr(path, '/');
-	return memory_printf("%.*s%s", slash != NULL ? (int)(slash + 1 - path) : 0, path, name);
-}
-
-/* Unlike realpath, it follows a link to a file that does not exist yet. */
-static char *follow_links(const char *path)
-{
-	char *current = memory_strdup(path);
-	for (int depth = 0; depth < MAXSYMLINKS; depth++) {
-		char link[PATH_MAX] = "";
-		if (readlink(current, link, sizeof(link) - 1) < 0)
-			break;
-		char *next = link[0] == '/' ? memory_strdup(link) : beside(current, link);
-		free(current);
-		current = next;
-	}
-	return current;
-}
-
 static void name_temporary(struct sink *sink)
 {
 	char name[64];
 	snprintf(name, sizeof(name), ".structpipe-%d-%llx", getpid(),
 		 (unsigned long long)clock_now());
-	sink->temporary = beside(sink->target, name);
+	sink->temporary = file_beside(sink->target, name);
 	remove_on_signal(sink->temporary);
 }
 
 /* A file without a name vanishes however the process ends, but naming it takes /proc. */
 static int open_hidden(struct sink *sink, mode_t mode)
 {
-	char *folder = beside(sink->target, ".");
+	char *folder = file_beside(sink->target, ".");
 	int fd = access("/proc/self/fd", X_OK) == 0
 			 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
 			 : -1;
@@ -105,18 +84,14 @@ static int open_hidden(struct sink *sink, mode_t mode)
 	return open(sink->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-static int open_replacement(struct sink *sink, const struct stat *old)
+static int open_replacement(struct sink *sink)
 {
 	if (access(sink->target, W_OK) != 0)
 		return -1;
 	sink->replaces = true;
 	int fd = open_hidden(sink, 0600);
-	if (fd < 0)
-		return fd;
-	/* Another group must not inherit the old one's rights. */
-	bool same_group = fchown(fd, old->st_uid, old->st_gid) == 0 ||
-			  fchown(fd, (uid_t)-1, old->st_gid) == 0;
-	fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
+	if (fd >= 0)
+		file_inherit_rights(fd, sink->target);
 	return fd;
 }
 
@@ -135,8 +110,8 @@ static int open_path(struct sink *sink, const char *path)
 		return -1;
 	if (exists && !S_ISREG(status.st_mode))
 		return open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-	sink->target = follow_links(path);
-	return exists ? open_replacement(sink, &status) : open_hidden(sink, 0666);
+	sink->target = file_follow_links(path);
+	return exists ? open_replacement(sink) : open_hidden(sink, 0666);
 }
 
 static int write_failed(const struct sink *sink, struct error *error)
@@ -153,7 +128,7 @@ int sink_open(struct sink *sink, const char *path, struct error *error)
 
 static int make_folder_for(const char *path, struct error *error)
 {
-	char *folder = beside(path, "");
+	char *folder = file_beside(path, "");
 	int rc = 0;
 	if (folder[0] != '\0' && access(folder, F_OK) != 0)
 		rc = file_make_folder(folder, 0777, error);
@@ -310,8 +285,8 @@ static bool locate(const char *path, struct stat *status, char **name)
 {
 	if (find(path, STDOUT_FILENO, status))
 		return strcmp(path, "/dev/null") != 0;
-	char *target = follow_links(path);
-	char *folder = beside(target, ".");
+	char *target = file_follow_links(path);
+	char *folder = file_beside(target, ".");
 	bool found = stat(folder, status) == 0;
 	*name = memory_strdup(basename(target));
 	free(folder);
