@@ -96,6 +96,24 @@ static bool needs_its_place(const struct restorer *self, const struct match *mat
 	       checkpoint_counts_records(self->plan, match->group, match->index);
 }
 
+/* A group that does not regroup counts on never being inside one of its records. */
+static bool suits_its_readers(const struct plan *plan, size_t stream, uint64_t position)
+{
+	for (const struct group *group = plan->groups; group < plan->groups + plan->group_count;
+	     group++) {
+		if (group->source == stream && !plan_regroups(plan, group) &&
+		    checkpoint_place_of(plan, group, 0, position).incomplete > 0)
+			return false;
+	}
+	return true;
+}
+
+static int refuse_middle(struct restorer *self)
+{
+	return error_set(self->error, EINVAL,
+			 "it has stopped in the middle of what is now one record of another step");
+}
+
 static int claim_position(struct restorer *self, struct match *match)
 {
 	const struct step *first = match->group->steps[0];
@@ -104,13 +122,16 @@ static int claim_position(struct restorer *self, struct match *match)
 	enum authority authority = match->index == 0 ? AUTHORITY_INDIFFERENT : AUTHORITY_NONE;
 	if (needs_its_place(self, match))
 		authority = match->index == 0 ? AUTHORITY_FIRST : AUTHORITY_FOLLOWER;
-	if (authority <= self->claims[source].authority)
+	if (authority <= self->claims[source].authority || !self->plan->streams[source].ordered)
 		return 0;
 	if (match->index > 0)
 		position = position / first->each * first->stride;
 	position = (position * first->in->size + match->saved->incomplete) /
 		   self->plan->streams[source].size;
-	self->image->streams[source].position = (uint64_t)MIN(position, TIMING_MAX_TIME);
+	position = MIN(position, TIMING_MAX_TIME);
+	if (!suits_its_readers(self->plan, source, (uint64_t)position))
+		return authority > AUTHORITY_INDIFFERENT ? refuse_middle(self) : 0;
+	self->image->streams[source].position = (uint64_t)position;
 	self->claims[source].authority = authority;
 	self->claims[source].position_by = match->saved->name;
 	return 0;
@@ -131,10 +152,9 @@ static int check_position(struct restorer *self, struct match *match)
 	if (!needs_its_place(self, match) || (place.position == match->saved->position &&
 					      place.incomplete == match->saved->incomplete))
 		return 0;
-	if (self->claims[source].position_by != match->saved->name)
-		return refuse_sharing(self, self->claims[source].position_by);
-	return error_set(self->error, EINVAL,
-			 "it has stopped in the middle of what is now one record of its source");
+	const char *other = self->claims[source].position_by;
+	return other != NULL && other != match->saved->name ? refuse_sharing(self, other)
+							    : refuse_middle(self);
 }
 
 static int place_past(struct restorer *self, struct match *match)

@@ -1,6 +1,7 @@
 #include "settings/settings_keys.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -230,7 +231,9 @@ static char *resolve_pattern(const char *folder, const char *pattern)
  * STATE_DIRECTORY, so that check finds the same file from a shell. */
 static const char *state_folder(const char *folder)
 {
-	return folder != NULL && strcmp(folder, SERVICE_SETTINGS) == 0 ? SERVICE_STATE : folder;
+	char resolved[PATH_MAX];
+	const char *settings = realpath(SERVICE_SETTINGS, resolved) ? resolved : SERVICE_SETTINGS;
+	return folder != NULL && strcmp(folder, settings) == 0 ? SERVICE_STATE : folder;
 }
 
 static int parse_text(enum key_type type, const char *value, const char *folder, char **text,

@@ -1,6 +1,7 @@
 # These link only with clang; `./dev fuzz` builds them. Each has its seeds in seeds/NAME.
 fuzzers = []
 foreach name, target : {
+  'checkpoint': {'uses': checkpoint},
   'control': {'uses': service},
   'csv_records': {'uses': record_files, 'format': 'FORMAT_CSV'},
   'frames': {'uses': proto},
@@ -13,10 +14,10 @@ foreach name, target : {
     name,
     'format' in target ? 'records.c' : name + '.c',
     'fuzz.c',
-    c_args: 'format' in target ? [
-      '-DFUZZ_FORMAT=' + target['format'],
+    c_args: [
       '-DFUZZ_FOLDER="@0@"'.format(meson.current_source_dir()),
-    ] : [],
+      'format' in target ? '-DFUZZ_FORMAT=' + target['format'] : [],
+    ],
     dependencies: [base, target['uses']],
     link_args: '-fsanitize=fuzzer',
     build_by_default: false,
