@@ -158,6 +158,16 @@ static void print_verified(const json_t *verified)
 		       json_get_number(verified, "records"));
 }
 
+static void print_state_file(const json_t *file)
+{
+	if (json_is_object(file))
+		printf("state file  %.0f s behind, %.0f saves (%.0f failed)\n",
+		       json_get_number(file, "age_seconds"), json_get_number(file, "saves"),
+		       json_get_number(file, "saves_failed"));
+	if (json_is_string(json_object_get(file, "failure")))
+		printf("  not saved %s\n", printable(file, "failure").text);
+}
+
 static void print_status(json_t *status)
 {
 	printf("state       %s, pid %.0f, up %.0f s, %.0f reloads (%.0f refused)\n",
@@ -177,6 +187,7 @@ static void print_status(json_t *status)
 		       json_get_number(status, "log_entries_lost"));
 	print_flow(status);
 	print_steps(json_object_get(status, "steps"));
+	print_state_file(json_object_get(status, "state_file"));
 	print_named_outputs(json_object_get(status, "outputs"));
 	print_load(status);
 }

@@ -235,6 +235,16 @@ static void write_state(FILE *out, const struct snapshot *snapshot)
 	plain(out, "healthy", snapshot->sickness == NULL, "1 while /healthz succeeds.");
 }
 
+static void write_saves(FILE *out, const struct saver_totals *saver)
+{
+	if (!saver->enabled)
+		return;
+	header(out, "state_saves_total", "Saves of state.file tried.");
+	labelled(out, "state_saves_total", "result", "ok", saver->saves);
+	labelled(out, "state_saves_total", "result", "failed", saver->failures);
+	seconds(out, "state_age_seconds", saver->age, "Since the state in that file was copied.");
+}
+
 static void write_label_value(FILE *out, const char *value)
 {
 	struct short_text printable = text_escape_ascii(value, strlen(value));
@@ -255,4 +265,5 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 	write_keeping(out, snapshot);
 	write_times(out, snapshot);
 	write_state(out, snapshot);
+	write_saves(out, &snapshot->saver);
 }

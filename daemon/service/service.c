@@ -84,6 +84,7 @@ static struct snapshot take_snapshot(void *context)
 		.transform = transform->name,
 		.in_size = transform->in_size,
 		.out_size = output_layout(service->settings->outputs, transform)->size,
+		.saver = saver_totals(service->saver),
 		.reloads = service->reloads,
 		.failed_reloads = service->failed_reloads,
 		.draining = service->draining,

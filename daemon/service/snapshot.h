@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "flow/flow.h"
 #include "flow/regions.h"
+#include "service/saver.h"
 
 /* A step, or several that were fused. */
 struct step_snapshot {
@@ -32,6 +33,7 @@ struct snapshot {
 	struct step_snapshot steps[PLAN_MAX_GROUPS];
 	size_t step_count; /* 0 for a lone function. */
 	size_t in_size, out_size;
+	struct saver_totals saver;
 	uint64_t reloads, failed_reloads;
 	bool draining;
 	const char *sickness; /* Why it is not healthy, or NULL. */

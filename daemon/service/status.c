@@ -239,6 +239,15 @@ static json_t *verified(const struct verifier_stats *stats)
 			 json_text(stats->mismatches > 0 ? stats->latest : NULL));
 }
 
+static json_t *state_file(const struct saver_totals *saver)
+{
+	if (!saver->enabled)
+		return json_null();
+	return json_pack("{so so sf so}", "saves", count(saver->saves), "saves_failed",
+			 count(saver->failures), "age_seconds", clock_seconds(saver->age),
+			 "failure", json_text(saver->failure));
+}
+
 json_t *status_create(const struct snapshot *now, const struct snapshot *earlier)
 {
 	json_t *status = json_pack(
@@ -258,6 +267,7 @@ json_t *status_create(const struct snapshot *now, const struct snapshot *earlier
 	json_object_set_new(status, "queues", queues(now));
 	json_object_set_new(status, "outputs", outputs(&now->flow));
 	json_object_set_new(status, "steps", steps(now));
+	json_object_set_new(status, "state_file", state_file(&now->saver));
 	add_rates(status, now, earlier);
 	add_loads(status, now, earlier);
 	return status;

@@ -18,13 +18,9 @@ class Stint:
         self.daemon.wait_for_metric("messages_in_total", self.sent)
         return self
 
-    def end(self, status=0):
-        """Stops the daemon, and returns its results."""
+    def collect(self):
+        """The results, until the daemon has exited."""
         results = []
-        wait_for(lambda: self.daemon.status()["queues"]["held_messages"] == 0, "the results")
-        self.dropped = self.daemon.status()["totals"]["records_dropped"]
-        self.producer.close()
-        self.daemon.terminate()
 
         def ended():
             exited = self.daemon.process.poll() is not None
@@ -33,5 +29,13 @@ class Stint:
             return exited
 
         wait_for(ended, "the daemon to exit")
+        return results
+
+    def end(self, status=0):
+        wait_for(lambda: self.daemon.status()["queues"]["held_messages"] == 0, "the results")
+        self.dropped = self.daemon.status()["totals"]["records_dropped"]
+        self.producer.close()
+        self.daemon.terminate()
+        results = self.collect()
         assert self.daemon.wait() == status, self.daemon.log
         return results

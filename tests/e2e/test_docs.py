@@ -111,6 +111,11 @@ def test_how_the_examples_results_start(block, folder):
     assert run("run", "-c", config, path, "-", "--output-format=csv").stdout.startswith(block.code)
 
 
+@each(find("state-file.md", "6 states"))
+def test_what_a_state_file_prints(block):
+    assert block.code in run("state", ROOT / "tests/e2e/state/version-1.state").stdout
+
+
 @each(find("steps.md", "runs on"))
 def test_what_the_receiver_prints(block, folder):
     settings = "-c", RECEIVER.with_suffix(".conf")

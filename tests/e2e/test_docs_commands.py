@@ -105,6 +105,7 @@ def furnish(home):
     (home / "bin/structpipe").symlink_to(BINARY)
     shutil.copytree(ROOT / "config", home / "config", ignore=shutil.ignore_patterns("*.npy"))
     shutil.copytree(ROOT / "examples", home / "examples")
+    shutil.copy(ROOT / "tests/e2e/state/version-1.state", home / "market.state")
     (home / "field.c").write_text(find("transforms.md", "struct field ").code)
     shutil.copy(home / "transform.c", home / "lidar.c")
     (home / "lidar.conf").write_text("[transform]\nfile = lidar.c\n")

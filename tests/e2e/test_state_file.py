@@ -3,12 +3,14 @@
 import os
 import resource
 import signal
+import time
 
 import numpy as np
 import pytest
 
 import state_format
 from harness import run, wait_for
+from random_transform import Struct
 from state_fixtures import SAMPLE, SAMPLED, TRADES, Market, assert_holds
 from state_fixtures import market_fixture, state_fixture  # noqa: F401
 from step_fixtures import NUMBERS
@@ -31,6 +33,83 @@ def test_a_daemon_goes_on_from_the_sample(market, state, backend):
     stint = Stint(market(f"engine.backend={backend}"))
     assert stint.send([TRADES[SAMPLED:]]).end() == [REST]
     assert_holds(state_format.read(state), len(TRADES))
+
+
+def test_the_age_is_that_of_the_file_until_a_save(market, state):
+    state.write_bytes(state_format.join(*state_format.split(state.read_bytes())))  # As of 1970.
+    now = time.time()
+    daemon = market("state.interval=0s")
+    assert daemon.metrics()["state_age_seconds"] >= now
+    Stint(daemon).end()
+    age = market("state.interval=0s").status()["state_file"]["age_seconds"]
+    assert age <= time.time() - now
+
+
+@pytest.mark.parametrize("size", [6, 100, 1023])
+def test_any_layout_comes_back(start, transform_file, folder, size):
+    rng = np.random.default_rng(size)
+    source = f"""#include <complex.h>
+        #include <linux/types.h>
+        {Struct(rng, "random", size).text};
+        struct kept {{
+            struct random random;
+            union {{ __be32 big; struct {{ signed low : 3; bool flag : 1; }}; }};
+            enum {{ LEAST = -1, MOST = 1 }} sign;
+            double complex z;
+        }};
+        void swap(const uint8_t *in, struct kept *state, uint8_t *out, uint64_t n)
+        {{ uint8_t *byte = (uint8_t *)state + n % sizeof(*state); *out = *byte; *byte = *in; }}"""
+    settings = [transform_file(source), "transform.steps=swap", f"state.file={folder}/state"]
+    noise = rng.integers(0, 256, 3000, "u1")
+    Stint(start(*settings)).send([noise]).end()
+    length = state_format.split((folder / "state").read_bytes())[0]["steps"][0]["store"]["cell"][
+        "size"
+    ]
+    assert "sign=" in run("state", folder / "state").stdout
+    assert Stint(start(*settings)).send([noise[:length]]).end() == [noise[-length:].tobytes()]
+
+
+def test_an_incomplete_record_carries_over_unless_it_cannot_be_completed(
+    start, transform_file, folder
+):
+    source = """struct four { TYPE x[4]; };
+        void repeat(const int16_t *in, uint32_t i, TYPE *out) { *out = *in; }
+        void sum(const struct four *in, int64_t *out)
+        { *out = in->x[0] + in->x[1] + in->x[2] + in->x[3]; }"""
+    settings = [transform_file(source), "transform.steps=repeat,sum", f"state.file={folder}/state"]
+    narrow, wide = "transform.define=TYPE=int16_t", "transform.define=TYPE=double"
+    first = Stint(start(*settings, narrow, "step.repeat.each=3"))
+    assert first.send([np.int16([1, 20])]).end() == [np.int64(23).tobytes()]
+    whole = start(*settings, narrow, "step.repeat.each=4", ready=False)
+    assert "step sum cannot carry over: it has stopped in the middle" in refusal(whole)
+    second = Stint(start(*settings, wide, "step.repeat.each=2"))
+    assert second.send([np.int16([300])]).end() == [np.int64(640).tobytes()]
+
+
+def test_a_window_of_the_clock_stays_open_and_closes_after_a_restart(start, transform_file, folder):
+    source = transform_file("void sum(const int32_t *in, int64_t *out) { *out += *in; }")
+    settings = [
+        source,
+        "transform.steps=sum",
+        "step.sum.window=1000d",
+        f"state.file={folder}/state",
+    ]
+    assert Stint(start(*settings)).send([NUMBERS]).end() == []
+    description, body = state_format.split((folder / "state").read_bytes())
+    description["steps"][0]["store"]["time"]["first_open"] -= 1
+    earlier = np.frombuffer(body, "<i8") - [1, 0]
+    (folder / "state").write_bytes(state_format.join(description, earlier.tobytes()))
+    assert start(*settings).consumer().recv() == NUMBERS.sum(dtype="<i8").tobytes()
+
+
+def test_replaying_from_the_saved_place_after_a_crash_misses_nothing(market, state):
+    crashed = market("state.interval=1ms")
+    stint = Stint(crashed).send(np.split(TRADES[SAMPLED:], len(TRADES) - SAMPLED))
+    crashed.process.kill()
+    before = b"".join(stint.collect())
+    position = state_format.read(state)["total"]["position"]
+    after = b"".join(Stint(market()).send([TRADES[position:]]).end())
+    assert before[: (position - SAMPLED) * TRADES.itemsize] + after == REST
 
 
 def test_fields_carry_over_by_name(market, state):
@@ -205,6 +284,8 @@ def test_a_full_disk_keeps_the_file_and_fails_the_exit(start, transform_file, fo
     stint.send([np.arange(5000, dtype="<u4")])
     daemon.wait_for_log("the state is not saved.*File too large")
     assert saved() == 10
+    daemon.wait_for_metric('state_saves_total{result="failed"}', 1)
+    assert "not saved cannot write" in daemon.command("status").stdout
     limit(resource.RLIM_INFINITY)
     daemon.wait_for_log("saving the state works again")
     limit(50_000)
