@@ -193,8 +193,9 @@ static int restore_steps(struct restorer *self)
 	static int (*const stages[])(struct restorer *, struct match *) = {
 		find_match, restore_store, carry_past, claim_position, check_position, place_past};
 	struct match matches[SETTINGS_MAX_STEPS];
+	const size_t count = self->checkpoint->step_count;
 	for (size_t stage = 0; stage < ARRAY_LENGTH(stages); stage++) {
-		for (size_t i = 0; i < self->checkpoint->step_count; i++) {
+		for (size_t i = 0; i < count; i++) {
 			matches[i].saved = &self->checkpoint->steps[i];
 			if (stages[stage](self, &matches[i]) == 0)
 				continue;

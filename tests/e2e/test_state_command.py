@@ -8,7 +8,8 @@ import pytest
 
 import state_format
 from harness import run
-from state_fixtures import SAMPLE, SAMPLED, TRADES, Market, state_fixture  # noqa: F401
+from state_fixtures import SAMPLE, SAMPLED, TRADES, Market
+from state_fixtures import state_fixture as state_fixture
 
 MARKET = Market(TRADES[:SAMPLED])
 

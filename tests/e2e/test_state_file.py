@@ -12,7 +12,8 @@ import state_format
 from harness import run, wait_for
 from random_transform import Struct
 from state_fixtures import SAMPLE, SAMPLED, TRADES, Market, assert_holds
-from state_fixtures import market_fixture, state_fixture  # noqa: F401
+from state_fixtures import market_fixture as market_fixture
+from state_fixtures import state_fixture as state_fixture
 from step_fixtures import NUMBERS
 from stint import Stint
 
