@@ -392,7 +392,7 @@ bool cpu_keeping_run(struct cpu_pass *cpu, struct pass *pass, size_t group)
 	struct store_outcome outcome = store_advance(store, pass, group);
 	uint64_t ticket = store->shard_ticket++;
 	/* In this order, since a pass counts its entries before it gives up its reservation. */
-	size_t reserved = (store->reserved += count);
+	size_t reserved = atomic_fetch_add(&store->reserved, count) + count;
 	walk.holds_all =
 		store->shards.count == 1 || reserved + store->shards.entries > keeping->max_keys;
 	turn_give(&store->turn);
