@@ -47,14 +47,14 @@ void checkpoint_destroy(struct checkpoint *checkpoint);
 struct saved_step *checkpoint_find(struct checkpoint *checkpoint, const char *name);
 void checkpoint_forget(struct checkpoint *checkpoint, struct saved_step *step);
 
-/* Makes an image for any transform to which all of it carries over, and moves the entries there.
+/* Makes a decoded one an image for any transform to which all of it carries over.
  * Otherwise it fails with the cause. Either way the checkpoint is fit only to be destroyed. */
 int checkpoint_restore(struct checkpoint *checkpoint, const struct transform *transform,
 		       struct image **image, struct error *error);
 
-/* To the bytes that docs/state-file.md describes, which the caller frees, and back. Encoding fails
- * only for want of memory. The bytes to decode may be anything. */
-int checkpoint_encode(const struct checkpoint *checkpoint, struct blob *bytes, struct error *error);
+/* To the bytes that docs/state-file.md describes, which the caller frees, and back. Encoding sorts
+ * the entries, and fails only for want of memory. The bytes to decode may be anything. */
+int checkpoint_encode(struct checkpoint *checkpoint, struct blob *bytes, struct error *error);
 int checkpoint_decode(const void *bytes, size_t size, struct checkpoint **checkpoint,
 		      struct error *error);
 

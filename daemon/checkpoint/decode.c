@@ -105,12 +105,20 @@ static bool suits_step(const struct saved_step *step, int64_t time)
 	return step->kind == KEEPS_STATE ? is_stamp(&step->time, time) : is_pane(time);
 }
 
+static bool is_after_the_last(const struct saved_step *step, const struct entries *entries,
+			      size_t i)
+{
+	if (step->kind != KEEPS_STATE && entries_time(entries, i) != entries_time(entries, i - 1))
+		return entries_time(entries, i) > entries_time(entries, i - 1);
+	return entries_compare_keys(entries_label(entries, i), entries_label(entries, i - 1),
+				    entries->label_words) > 0;
+}
+
 static bool read_entries(struct cursor *cursor, const struct saved_step *step,
 			 const struct key_map *map, json_int_t count, struct entries *entries)
 {
 	if (!is_within(count, 0, cursor->left / format_entry_size(step)))
 		return false;
-	entries->count = 0;
 	entries_reserve(entries, (size_t)count);
 	for (size_t i = 0; i < (size_t)count; i++, entries->count++) {
 		uint64_t *label = entries_label(entries, i);
@@ -119,7 +127,7 @@ static bool read_entries(struct cursor *cursor, const struct saved_step *step,
 		memcpy(entries_value(entries, i), advance(cursor, entries->value_size),
 		       entries->value_size);
 		if (!suits_step(step, entries_time(entries, i)) ||
-		    (i > 0 && format_compare(step, entries, i - 1, i) >= 0))
+		    (i > 0 && !is_after_the_last(step, entries, i)))
 			return false;
 	}
 	return true;

@@ -58,38 +58,27 @@ static char *describe(const struct checkpoint *checkpoint)
 	return text;
 }
 
-struct sorting {
-	const struct saved_step *step;
-	const struct entries *entries;
-};
-
-static int compare(const void *one, const void *other, void *context)
-{
-	const struct sorting *sorting = context;
-	return format_compare(sorting->step, sorting->entries, *(const size_t *)one,
-			      *(const size_t *)other);
-}
-
-/* In order, so that the bytes do not depend on the back end. */
 static unsigned char *put_entries(unsigned char *at, const struct saved_step *step,
 				  const struct entries *entries)
 {
-	if (entries->count == 0)
-		return at;
-	size_t *order = memory_resize(NULL, entries->count, sizeof(*order));
-	for (size_t i = 0; i < entries->count; i++)
-		order[i] = i;
-	qsort_r(order, entries->count, sizeof(*order), compare, &(struct sorting){step, entries});
 	struct key_map map;
 	REQUIRE(key_map_init(&map, step->key));
 	for (size_t i = 0; i < entries->count; i++) {
-		const uint64_t *label = entries_label(entries, order[i]);
+		const uint64_t *label = entries_label(entries, i);
 		at = mempcpy(at, label, sizeof(*label));
 		key_from_label(&map, label, at);
-		at = mempcpy(at + map.size, entries_value(entries, order[i]), entries->value_size);
+		at = mempcpy(at + map.size, entries_value(entries, i), entries->value_size);
 	}
-	free(order);
 	return at;
+}
+
+/* So that the bytes do not depend on the back end. The closed entries are in order already. */
+static void sort_entries(struct checkpoint *checkpoint)
+{
+	for (size_t i = 0; i < checkpoint->step_count; i++) {
+		struct saved_step *step = &checkpoint->steps[i];
+		(step->kind == KEEPS_STATE ? entries_sort_by_key : entries_sort)(&step->store.open);
+	}
 }
 
 static unsigned char *put_step(unsigned char *at, const struct saved_step *step)
@@ -106,8 +95,9 @@ static size_t size_of_step(const struct saved_step *step)
 	       (step->store.closed.count + step->store.open.count) * format_entry_size(step);
 }
 
-int checkpoint_encode(const struct checkpoint *checkpoint, struct blob *bytes, struct error *error)
+int checkpoint_encode(struct checkpoint *checkpoint, struct blob *bytes, struct error *error)
 {
+	sort_entries(checkpoint);
 	char *description = describe(checkpoint);
 	struct format_header header = {.version = FORMAT_VERSION,
 				       .description_size = (uint32_t)strlen(description),

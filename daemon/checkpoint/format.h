@@ -33,16 +33,6 @@ static inline void format_checksum(const void *bytes, size_t size, unsigned char
 	crypto_generichash_blake2b(checksum, FORMAT_CHECKSUM_SIZE, bytes, size, NULL, 0);
 }
 
-/* The order of a step's entries: by pane if it has windows, and then by key. */
-static inline int format_compare(const struct saved_step *step, const struct entries *entries,
-				 size_t one, size_t other)
-{
-	if (step->kind != KEEPS_STATE && entries_time(entries, one) != entries_time(entries, other))
-		return entries_time(entries, one) < entries_time(entries, other) ? -1 : 1;
-	return entries_compare_keys(entries_label(entries, one), entries_label(entries, other),
-				    entries->label_words);
-}
-
 static inline size_t format_entry_size(const struct saved_step *step)
 {
 	return sizeof(int64_t) + (step->key != NULL ? step->key->size : 0) +

@@ -85,7 +85,7 @@ static int check_time(const struct saved_time *was, const struct saved_time *is,
 	return 0;
 }
 
-/* Of any one pane. The entries are in order. */
+/* Of any one pane. Decoded entries are in order. */
 static size_t count_keys(const struct saved_step *saved)
 {
 	const struct entries *open = &saved->store.open;

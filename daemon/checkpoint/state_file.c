@@ -101,8 +101,7 @@ static int write_draft(const struct state_file *file, const struct blob *bytes)
 	return rc;
 }
 
-int state_file_write(struct state_file *file, const struct checkpoint *checkpoint,
-		     struct error *error)
+int state_file_write(struct state_file *file, struct checkpoint *checkpoint, struct error *error)
 {
 	struct blob bytes;
 	int rc = checkpoint_encode(checkpoint, &bytes, error);

@@ -10,8 +10,7 @@ int state_file_lock(const char *path, struct state_file **locked, struct error *
 void state_file_unlock(struct state_file *file);
 
 /* Once this succeeds, the checkpoint survives a power cut. */
-int state_file_write(struct state_file *file, const struct checkpoint *checkpoint,
-		     struct error *error);
+int state_file_write(struct state_file *file, struct checkpoint *checkpoint, struct error *error);
 
 /* These two need no lock, and change nothing. Without a file they fail with -ENOENT. */
 int state_file_read(const char *path, struct checkpoint **checkpoint, struct error *error);

@@ -40,7 +40,7 @@ static void print(const struct checkpoint *checkpoint)
 	free(writer_close(&text));
 }
 
-static void encode_twice(const struct checkpoint *checkpoint)
+static void encode_twice(struct checkpoint *checkpoint)
 {
 	struct blob first, second;
 	struct checkpoint *again = NULL;

@@ -86,7 +86,7 @@ static void sort_by_word(struct ranked **items, struct ranked **spare, size_t co
 }
 
 /* A radix sort, because the stream waits for it, and qsort takes five times as long. */
-void entries_sort(struct entries *entries)
+static void sort_from_word(struct entries *entries, size_t first_word)
 {
 	const size_t count = entries->count;
 	if (count < 2)
@@ -95,7 +95,7 @@ void entries_sort(struct entries *entries)
 	struct ranked *spare = memory_resize(NULL, count, sizeof(*spare));
 	for (size_t i = 0; i < count; i++)
 		items[i].entry = i;
-	for (size_t word = entries->label_words; word-- > 0;) {
+	for (size_t word = entries->label_words; word-- > first_word;) {
 		const uint64_t sign = word == 0 ? UINT64_C(1) << 63 : 0;
 		for (size_t i = 0; i < count; i++)
 			items[i].word = entries_label(entries, items[i].entry)[word] ^ sign;
@@ -109,4 +109,14 @@ void entries_sort(struct entries *entries)
 	free(items);
 	entries_finish(entries);
 	*entries = sorted;
+}
+
+void entries_sort(struct entries *entries)
+{
+	sort_from_word(entries, 0);
+}
+
+void entries_sort_by_key(struct entries *entries)
+{
+	sort_from_word(entries, 1);
 }

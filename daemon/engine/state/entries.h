@@ -58,3 +58,4 @@ void entries_carry(struct entries *entries, const struct layout *before,
 
 /* By pane, and then by key. */
 void entries_sort(struct entries *entries);
+void entries_sort_by_key(struct entries *entries);

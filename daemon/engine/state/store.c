@@ -220,6 +220,7 @@ struct store_outcome store_advance(struct store *store, const struct pass *pass,
 	if (pass->event == EVENT_SAVE) {
 		outcome.image = &pass->image->stores[group];
 		outcome.image->timeline = store->timeline;
+		entries_reserve(&outcome.image->open, store->gauges.entries);
 	}
 	if (pass->event == EVENT_END) {
 		store->timeline = TIMELINE_START;
