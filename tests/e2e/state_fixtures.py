@@ -61,7 +61,7 @@ def market_fixture(start, folder):
     """Starts the pipeline on the file that the state fixture makes."""
 
     def start_market(*overrides, ready=True):
-        own = [f"state.file={folder}/market.state", "output.spread.bind=ipc://*"]
+        own = [f"state.file={folder}/market.state", f"output.spread.bind=ipc://{folder}/spread"]
         return start(*own, *overrides, config=FOLDER / "market.conf", ready=ready)
 
     return start_market

@@ -46,6 +46,35 @@ def test_a_random_pipeline_equals_a_plain_computation(serve, transform_file, fol
     assert daemon.metrics()["verify_mismatches_total"] == 0
 
 
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_a_restart_with_other_steps_on_the_cpu_changes_nothing(serve, transform_file, folder, seed):
+    pipeline = Pipeline(seed)
+    payloads, _ = pipeline.messages()
+    expected = pipeline.expected(payloads, [None] * len(payloads))
+    settings = [transform_file(pipeline.code()), *pipeline.settings()]
+    names = settings[1].removeprefix("transform.steps=").replace(",", " ").split()
+    settings += [*outputs_of(pipeline, folder), f"state.file={folder}/state"]
+    cut = pipeline.rng.integers(len(payloads))
+    for numbers in range(cut), range(cut, len(payloads)):
+        places = (f"step.{name}.backend={pipeline.pick('auto', 'cpu')}" for name in names)
+        daemon = serve(*settings, *places)
+        producer = daemon.producer()
+        for number in numbers:
+            producer.send(payloads[number])
+        consumers = [
+            daemon.socket(zmq.PULL, f"ipc://{folder}/o{index}")
+            for index in range(len(pipeline.taps))
+        ]
+        for number in numbers:
+            for tap, consumer in zip(pipeline.taps, consumers, strict=True):
+                same = consumer.recv() == expected[tap][number]
+                assert same, f"message {number} of {tap}:\n{daemon.arguments}\n{pipeline.code()}"
+        for socket in daemon.sockets:
+            socket.close()
+        daemon.terminate()
+        assert daemon.wait() == 0, daemon.log
+
+
 @pytest.mark.usefixtures("nvrtc")
 @pytest.mark.parametrize("seed", SEEDS[:4])
 def test_a_random_pipeline_compiles_for_the_gpu(transform_file, folder, seed):

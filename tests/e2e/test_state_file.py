@@ -353,7 +353,7 @@ def freeze_with(process, path):
 def test_run_ignores_it(state, folder):
     TRADES.tofile(folder / "in.raw")
     config = SAMPLE.with_name("market.conf")
-    unused = ["--set=output.spread.bind=ipc://*", f"--set=state.file={state}"]
+    unused = [f"--set=output.spread.bind=ipc://{folder}/spread", f"--set=state.file={state}"]
     assert run("run", "-c", config, *unused, folder / "in.raw", folder / "out.raw").returncode == 0
     assert (folder / "out.raw").read_bytes() == Market(TRADES).lagged.tobytes()
     assert state.read_bytes() == SAMPLE.read_bytes()
