@@ -1,4 +1,4 @@
-"""Random pipelines, on streams that are cut at random, against the same job done on whole arrays."""
+"""Random pipelines, on streams cut at random, against the same job done on whole arrays."""
 
 import os
 
