@@ -1,5 +1,6 @@
 #include "base/handle.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -69,4 +70,11 @@ void handle_finish_loop(uv_loop_t *loop)
 {
 	uv_run(loop, UV_RUN_DEFAULT);
 	REQUIRE(uv_loop_close(loop) == 0);
+}
+
+void handle_size_thread_pool(size_t threads)
+{
+	char count[24];
+	snprintf(count, sizeof(count), "%zu", threads);
+	setenv("UV_THREADPOOL_SIZE", count, 1);
 }

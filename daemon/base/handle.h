@@ -21,3 +21,6 @@ void handle_close(void *handle);
 
 /* Lets closing handles and queued work finish, then closes the loop. */
 void handle_finish_loop(uv_loop_t *loop);
+
+/* For uv_queue_work. Call it before the process has a second thread. */
+void handle_size_thread_pool(size_t threads);

@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -195,19 +194,12 @@ static int transform_files(struct run *run)
 	return rc;
 }
 
-/* A write to a pipe waits for its reader, which may be waiting for another of our pipes. So libuv
- * needs a thread for each output, and one for engine.verify. */
-static void size_thread_pool(const struct cli *cli)
-{
-	char count[24];
-	snprintf(count, sizeof(count), "%zu",
-		 1 + cli_option_all(cli, "output")->count + cli->settings.engine.verify);
-	setenv("UV_THREADPOOL_SIZE", count, true);
-}
-
 static enum exit_status run_files(const struct cli *cli)
 {
-	size_thread_pool(cli);
+	/* A write to a pipe waits for its reader, which may be waiting for another of our pipes. So
+	 * each output has a thread, and so has engine.verify. */
+	handle_size_thread_pool(1 + cli_option_all(cli, "output")->count +
+				cli->settings.engine.verify);
 	struct run run = {.cli = cli, .on_cpu = cli->settings};
 	run.on_cpu.engine.backend = BACKEND_CPU;
 	/* Results of four chunks, or of two large or many small ones, and as much for each output.

@@ -1,15 +1,28 @@
 #include <errno.h>
 
+#include "base/handle.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "service/service.h"
 #include "service/signals.h"
+
+#define SHARED_THREADS 4 /* For reloads, shared memory, rejects and the like. */
+
+/* A disk that hangs holds a thread for each of its outputs, and must hold up nothing else. */
+static size_t count_threads(const struct settings *settings)
+{
+	size_t threads = SHARED_THREADS;
+	for (size_t i = 0; i < settings->output_count; i++)
+		threads += settings->outputs[i].file.value != NULL;
+	return threads;
+}
 
 static enum exit_status run(const struct cli *cli)
 {
 	struct error error;
 	if (settings_check_destinations(&cli->settings, &error) != 0)
 		return cli_fail(STATUS_BAD_USAGE, &error);
+	handle_size_thread_pool(count_threads(&cli->settings));
 	signals_init();
 	log_start_queue();
 	struct transform *transform = NULL;

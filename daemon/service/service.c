@@ -378,12 +378,17 @@ static void on_regions_closed(void *context)
 	struct service *service = context;
 	engine_destroy(service->engine);
 	handle_close(service->watchdog);
+	/* An output that was given up on may still be in a write, which keeps the loop running. */
+	service->awaited = "the disk";
+	if (service->rc != 0)
+		limit_wait(service, on_work_overdue, DISK_PATIENCE_MS);
+	uv_unref((uv_handle_t *)service->exit_timer);
 }
 
 static void on_reloader_closed(void *context)
 {
 	struct service *service = context;
-	handle_close(service->exit_timer);
+	uv_timer_stop(service->exit_timer);
 	regions_close(service->regions, on_regions_closed, service);
 }
 
@@ -458,6 +463,8 @@ int service_run(const struct settings_source *source, const struct settings *set
 	if (service.rc == 0) {
 		service.rc = serve(&service, source);
 		begin_closing(&service);
+		uv_run(&service.loop, UV_RUN_DEFAULT);
+		handle_close(service.exit_timer);
 	}
 	handle_finish_loop(&service.loop);
 	return service.rc;

@@ -1,7 +1,9 @@
 """`output.file`: what the daemon's files hold, whatever happens to it or to the disk."""
 
 import os
+import re
 import resource
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -9,7 +11,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from harness import kinematics, particles, run, wait_for
+from harness import BINARY, kinematics, particles, run, wait_for
 
 RECORDS = particles(3000)
 FORMATS = ("raw", "npy", "csv")
@@ -173,6 +175,43 @@ def test_a_disk_that_stays_full_is_left_with_whole_records(start, folder):
         assert load(path) == kinematics(records[:500])
         assert path.stat().st_size < LIMIT
         assert f"9500 records were not written: cannot write {path}" in daemon.log
+
+
+HANGING_DISK = """#define _GNU_SOURCE
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+ssize_t writev(int fd, const struct iovec *blocks, int count)
+{
+    char link[64], path[4096] = "";
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    while (readlink(link, path, sizeof(path) - 1) > 0 && strstr(path, "/hung/"))
+        pause();
+    return syscall(SYS_writev, fd, blocks, count);
+}
+"""
+
+
+def test_a_disk_that_hangs_holds_up_no_other_file_nor_a_reload_nor_the_exit(
+    start, folder, monkeypatch
+):
+    if re.search(rb"lib[at]san", subprocess.check_output(["ldd", BINARY])):
+        pytest.skip("a sanitizer's own library has to come first")
+    (folder / "disk.c").write_text(HANGING_DISK)
+    subprocess.run(["cc", "-shared", "-fPIC", "disk.c", "-o", "disk.so"], cwd=folder, check=True)
+    monkeypatch.setenv("LD_PRELOAD", str(folder / "disk.so"))
+    hung = [f"output.{name}.file={folder}/hung/{name}.raw" for name in "abcd"]
+    daemon = start(*to_file(folder / "out.raw"), *hung, "output.drain_timeout=0s")
+    producer = daemon.producer()
+    for end in (100, 200):
+        send(producer, RECORDS[end - 100 : end])
+        wait_for_results(folder / "out.raw", RECORDS[:end])
+    assert daemon.command("reload").returncode == 0
+    assert stop(daemon) == 1
+    assert re.search(f"output.d: 200 records were not written: .*{folder}/hung/d.raw", daemon.log)
+    assert "without waiting for the disk" in daemon.log
 
 
 def test_a_full_disk_drops_what_does_not_fit_the_buffer(start, folder):

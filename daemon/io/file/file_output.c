@@ -260,9 +260,10 @@ static enum progress finish(struct output *self)
 static void give_up(struct output *self, size_t held_records)
 {
 	struct file_output *output = file_output_of(self);
-	log_error("%s%zu records were not written: %s", output_label(output->settings).text,
+	log_error("%s%zu records were not written: %s%s", output_label(output->settings).text,
 		  output->unsent.records + held_records,
-		  output->failure != NULL ? output->failure : "the drain ran out of time");
+		  output->failure != NULL ? output->failure : "the drain ran out of time for ",
+		  output->failure != NULL ? "" : output->settings->file.value);
 }
 
 static void describe_state(struct output *self, struct output_state *state)
