@@ -89,6 +89,11 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 		after->counters.messages == before->counters.messages && after->held_messages == 0;
 	if (idle)
 		worst = (struct load){"none", 1, "idle"};
+	/* Its buffer may still have room, so that nothing waits for it yet. */
+	for (size_t i = 0; i < after->output_count; i++) {
+		if (after->outputs[i].own.failure != NULL)
+			worst = (struct load){"output", 1, "a file that cannot be written"};
+	}
 	json_t *busy = json_object();
 	for (size_t i = 0; i < load_count; i++) {
 		json_object_set_new(busy, loads[i].name, json_real(MIN(loads[i].busy, 1)));

@@ -221,6 +221,7 @@ def test_a_full_disk_drops_what_does_not_fit_the_buffer(start, folder):
     producer = daemon.producer()
     producer.send(records[:5000].tobytes())
     daemon.wait_for_log("File too large")
+    assert daemon.status()["bottleneck"]["stage"] == "output"
     send(producer, records[5000:])
     assert daemon.settled(len(records))["dropped"] == 5000
     limit_files(daemon, resource.RLIM_INFINITY)
