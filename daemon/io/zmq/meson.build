@@ -14,6 +14,7 @@ io_sources += files(
   'outlet.c',
   'output.c',
   'own_frames.c',
+  'parcel.c',
   'peers.c',
   'pinned_pool.c',
   'request.c',

@@ -10,11 +10,6 @@ static struct outlet *outlet_of(struct output *output)
 	return CONTAINER_OF(output, struct outlet, output);
 }
 
-size_t parcel_footprint(const struct parcel *parcel)
-{
-	return message_footprint(parcel->envelope) + parcel->buffer->footprint;
-}
-
 /* Frames go as copies, which share their bytes, so that the message can be sent again. */
 static int send_frame(void *socket, const struct parcel *parcel, int index, bool more)
 {

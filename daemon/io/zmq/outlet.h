@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/zmq/loans.h"
-#include "io/zmq/message.h"
+#include "io/zmq/parcel.h"
 
 /* Set the first four and zero the rest. */
 struct outlet {
@@ -16,26 +16,6 @@ struct outlet {
 	unsigned flushed_looks;
 	bool draining, lost;
 };
-
-/* One message to send. */
-struct parcel {
-	struct message *envelope;
-	int first;                  /* The frames before this one stay behind. */
-	int emptied;                /* A frame that goes without its bytes, or MESSAGE_NO_FRAME. */
-	const uint8_t *fingerprint; /* Or NULL. Goes in place of the envelope's. */
-	/* Goes in place of the payload or, in a message without one, of the last frame. */
-	struct buffer *buffer;
-	size_t size, records;
-	/* A frame of ours, before the frame at index, which may be one past the last. */
-	struct {
-		const void *bytes; /* Or NULL. */
-		size_t size;
-		int index;
-	} extra;
-};
-
-/* The memory that it keeps in use until it has left. */
-size_t parcel_footprint(const struct parcel *parcel);
 
 /* True once it is queued for a peer; false if the socket is full or it reached nobody. account, or
  * NULL, goes with the loan. */

@@ -1,6 +1,5 @@
 /* The pub and push outputs: when a message waits, and when it is dropped. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/cores.h"
 #include "base/handle.h"
@@ -11,23 +10,18 @@
 #include "io/zmq/subscriptions.h"
 #include "io/zmq/transport.h"
 #include "io/zmq/zmq_util.h"
-#include "layout/fingerprint.h"
 
 #define MAX_AUTO_THREADS 4 /* More stopped adding throughput. */
 /* For a new subscriber's other topics to arrive, or a departing one's to be cancelled. */
 #define SETTLE_MS 50
-/* What coalescing may build. The loop does the copying, so it has to be small. */
-#define MAX_JOINED_BYTES (64 * KIB)
 
 struct socket_output {
 	struct outlet outlet;
 	struct channel channel;
 	struct buffer_pool *buffers;
 	const struct output_settings *settings;
-	int payload_frame;
+	struct parcel_form form;
 	bool pub, blocks;
-	uint8_t fingerprint[WIRE_FINGERPRINT_SIZE];
-	struct message bare; /* The envelope of chunks that have none. */
 
 	size_t wanted_consumers;
 	bool had_consumers, was_full;
@@ -39,18 +33,12 @@ struct socket_output {
 	size_t joined_chunks; /* In the last message that was tried. */
 
 	struct sequencer *sequencer; /* Or NULL. */
-	size_t ended_streams;
 
 	bool in_turn;
 	size_t unsent_before; /* Records, at the start of this turn of the loop. */
 	uint64_t stranded, stranded_noted;
 	size_t largest_message;
 	struct log_limit leave_log;
-};
-
-struct topic {
-	const void *bytes;
-	size_t size;
 };
 
 static struct socket_output *output_of(struct output *self)
@@ -99,23 +87,10 @@ static bool is_full(struct socket_output *output)
 	       loans_collect(output->outlet.loans, true).bytes >= limit;
 }
 
-/* The first frame, apart from ours. */
-static struct topic topic_of(const struct parcel *parcel)
-{
-	struct message *envelope = parcel->envelope;
-	if (envelope->payload == parcel->first)
-		return (struct topic){parcel->buffer->data, parcel->size};
-	if (parcel->fingerprint != NULL && envelope->fingerprint == parcel->first)
-		return (struct topic){parcel->fingerprint, WIRE_FINGERPRINT_SIZE};
-	zmq_msg_t *frame = &envelope->frames[parcel->first];
-	return (struct topic){zmq_msg_data(frame),
-			      parcel->first == parcel->emptied ? 0 : zmq_msg_size(frame)};
-}
-
 static bool is_wanted(const struct socket_output *output, const struct parcel *parcel,
 		      uint64_t since)
 {
-	struct topic topic = topic_of(parcel);
+	struct topic topic = parcel_topic(parcel);
 	if (parcel->extra.bytes != NULL && parcel->extra.index == parcel->first)
 		topic = (struct topic){parcel->extra.bytes, parcel->extra.size};
 	return subscriptions_match(&output->subscriptions, topic.bytes, topic.size, since);
@@ -199,75 +174,6 @@ static enum outcome deliver(struct socket_output *output, const struct parcel *p
 	return output->pub ? publish(output, parcel) : push(output, parcel);
 }
 
-/* The frame goes where it leaves the payload at the position that the settings give it. */
-static enum outcome deliver_numbered(struct socket_output *output, struct parcel parcel,
-				     const struct wire_sequence *sequence)
-{
-	uint8_t frame[WIRE_SEQUENCE_SIZE];
-	wire_encode_sequence(sequence, frame);
-	parcel.extra.bytes = frame;
-	parcel.extra.size = sizeof(frame);
-	parcel.extra.index = parcel.envelope->count - (output->payload_frame == SETTING_LAST_FRAME);
-	return deliver(output, &parcel, false);
-}
-
-static struct wire_sequence *sequence_of(struct socket_output *output, const struct parcel *parcel)
-{
-	if (!output->pub || parcel->envelope->payload == parcel->first)
-		return &sequencer_stream(output->sequencer, 0)->next;
-	struct topic topic = topic_of(parcel);
-	return &sequencer_find(output->sequencer, topic.bytes, topic.size)->next;
-}
-
-static struct parcel parcel_of(struct socket_output *output, const struct chunk *chunk)
-{
-	const struct payload *payload = &chunk->payloads[output->settings->from];
-	struct message *envelope = payload->envelope != NULL ? payload->envelope : &output->bare;
-	bool refers = envelope->by_reference && output->outlet.output.takes_references;
-	return (struct parcel){
-		.envelope = envelope,
-		.first = envelope->routing,
-		.emptied =
-			envelope->by_reference && !refers ? envelope->reference : MESSAGE_NO_FRAME,
-		.fingerprint = envelope->has_fingerprint ? output->fingerprint : NULL,
-		.buffer = payload->buffer,
-		.size = refers || payload->buffer == NULL ? 0 : payload->buffer->size,
-		.records = payload->records,
-	};
-}
-
-static bool is_bare(const struct parcel *parcel)
-{
-	return parcel->buffer != NULL && parcel->envelope->payload == parcel->first &&
-	       parcel->envelope->count == parcel->first + 1 && !parcel->envelope->for_sender;
-}
-
-/* Puts the records of as many as most chunks into a new buffer for the parcel, which is the first
- * one's. Returns how many; for 1 the parcel is as it was. */
-static size_t join(struct socket_output *output, const struct chunk *chunk, size_t most,
-		   struct parcel *parcel)
-{
-	size_t count = 0, size = 0;
-	for (const struct chunk *each = chunk; count < most; count++, each = each->next) {
-		struct parcel part = parcel_of(output, each);
-		if (!is_bare(&part) || size + part.size > MAX_JOINED_BYTES)
-			break;
-		size += part.size;
-	}
-	struct buffer *joined = count > 1 ? buffer_get(output->buffers, size) : NULL;
-	if (joined == NULL)
-		return 1;
-	parcel->buffer = joined;
-	parcel->size = parcel->records = 0;
-	for (size_t i = 0; i < count; i++, chunk = chunk->next) {
-		struct parcel part = parcel_of(output, chunk);
-		memcpy(joined->data + parcel->size, part.buffer->data, part.size);
-		parcel->size += part.size;
-		parcel->records += part.records;
-	}
-	return count;
-}
-
 /* Any call on the socket can make libzmq discard a departed consumer's queue, after which it looks
  * sent. So a departure during a turn is charged with what was unsent before it. */
 static void begin_turn(struct socket_output *output)
@@ -280,16 +186,17 @@ static void begin_turn(struct socket_output *output)
 static enum outcome output_write(struct output *self, const struct chunk *chunk, size_t *count)
 {
 	struct socket_output *output = output_of(self);
-	struct parcel parcel = parcel_of(output, chunk);
+	struct parcel parcel = parcel_make(&output->form, chunk);
 	size_t offered = *count;
 	*count = 1;
 	if (parcel.envelope->for_sender)
 		return OUTCOME_IGNORED;
 	begin_turn(output);
-	if (output->settings->coalesce)
+	if (output->settings->coalesce) {
+		size_t most = output->in_doubt_since > 0 ? output->joined_chunks : offered;
 		*count = output->joined_chunks =
-			join(output, chunk,
-			     output->in_doubt_since > 0 ? output->joined_chunks : offered, &parcel);
+			parcel_join(&parcel, &output->form, chunk, most, output->buffers);
+	}
 
 	enum outcome outcome;
 	if (output->sequencer == NULL) {
@@ -300,10 +207,10 @@ static enum outcome output_write(struct output *self, const struct chunk *chunk,
 		outcome = deliver(output, &parcel, followed);
 		output->in_run = outcome == OUTCOME_SENT && followed;
 	} else {
-		struct wire_sequence *next = sequence_of(output, &parcel);
-		outcome = deliver_numbered(output, parcel, next);
-		next->messages += !outcome_waits(outcome);
-		next->records += outcome_waits(outcome) ? 0 : parcel.records;
+		sequencer_number(output->sequencer, &parcel);
+		outcome = deliver(output, &parcel, false);
+		if (!outcome_waits(outcome))
+			sequencer_advance(output->sequencer, parcel.records);
 	}
 	if (*count > 1)
 		buffer_put(parcel.buffer);
@@ -316,10 +223,9 @@ static void output_skip(struct output *self, const struct chunk *chunk)
 	struct socket_output *output = output_of(self);
 	if (output->sequencer == NULL || chunk->job.count == 0)
 		return;
-	struct parcel parcel = parcel_of(output, chunk);
-	struct wire_sequence *next = sequence_of(output, &parcel);
-	next->messages++;
-	next->records += chunk->job.count;
+	struct parcel parcel = parcel_make(&output->form, chunk);
+	sequencer_number(output->sequencer, &parcel);
+	sequencer_advance(output->sequencer, chunk->job.count);
 }
 
 /* libzmq does not say whose queue a buffer is in, so with several consumers this is too many. */
@@ -378,26 +284,16 @@ static bool output_ready(struct output *self, bool waiting)
 /* Sends what marks the end of each numbered stream. False if it has to be called again. */
 static bool end_streams(struct socket_output *output)
 {
-	struct sequence_stream *stream = NULL;
+	struct parcel parcel;
 	while (output->sequencer != NULL && has_consumers(output) &&
-	       (stream = sequencer_stream(output->sequencer, output->ended_streams)) != NULL) {
-		struct message envelope = {0};
-		if (stream->entry.key_size > 0)
-			message_append(&envelope, stream->entry.key, stream->entry.key_size);
-		while (envelope.count < output->payload_frame)
-			message_append(&envelope, "", 0);
-		envelope.payload = envelope.count;
-		message_append(&envelope, "", 0);
-		struct parcel parcel = {&envelope, .emptied = MESSAGE_NO_FRAME,
-					.buffer = buffer_get(output->buffers, 0)};
+	       sequencer_make_end(output->sequencer, &parcel)) {
+		parcel.buffer = buffer_get(output->buffers, 0);
 		REQUIRE(parcel.buffer != NULL);
-		stream->next.kind = WIRE_END;
-		enum outcome outcome = deliver_numbered(output, parcel, &stream->next);
+		enum outcome outcome = deliver(output, &parcel, false);
 		buffer_put(parcel.buffer);
-		message_finish(&envelope);
 		if (outcome != OUTCOME_SENT && outcome != OUTCOME_UNWANTED)
 			return false;
-		output->ended_streams++;
+		sequencer_note_ended(output->sequencer);
 	}
 	return true;
 }
@@ -437,7 +333,7 @@ static void output_destroy(struct output *self)
 	loans_destroy(output->outlet.loans);
 	sequencer_destroy(output->sequencer);
 	subscriptions_finish(&output->subscriptions);
-	message_finish(&output->bare);
+	parcel_form_finish(&output->form);
 	handle_close(output->settling);
 	free(output);
 }
@@ -470,35 +366,30 @@ int socket_output_open(struct flow *flow, const struct output_settings *settings
 		.destroy = output_destroy,
 	};
 	const struct flow_config *config = flow_config(flow);
+	const struct layout *layout = output_layout(settings, engine_transform(config->engine));
+	int payload_frame = config->settings->input.payload_frame;
 	struct socket_output *output = memory_alloc(1, sizeof(*output));
 	*output = (struct socket_output){
-		.outlet = {{&ops, .takes_references = settings->name == NULL &&
-						      settings->from == SOURCE_RESULTS},
+		.outlet = {{.ops = &ops},
 			   &output->channel,
 			   loans_create(config->loop, NULL, NULL),
 			   .label = output_label(settings)},
 		.buffers = flow_buffers(flow),
 		.settings = settings,
-		.payload_frame = config->settings->input.payload_frame,
 		.pub = settings->socket.kind == SOCKET_PUB,
 		.blocks = settings->when_full == WHEN_FULL_BLOCK,
 		.wanted_consumers = (size_t)settings->consumers,
 		.settling = handle_timer(config->loop, output),
-		.sequencer = settings->sequence ? sequencer_create() : NULL,
 	};
-	if (settings->topic.value != NULL)
-		message_append(&output->bare, settings->topic.value, strlen(settings->topic.value));
-	output->bare.payload = output->bare.count;
-	message_append(&output->bare, "", 0);
+	parcel_form_init(&output->form, settings, layout);
+	output->outlet.output.takes_references = output->form.takes_references;
+	if (settings->sequence)
+		output->sequencer = sequencer_create(payload_frame, output->pub);
 	int rc = channel_init(&output->channel, config->loop, settings->section, &settings->socket,
 			      MIN(cores_available() / 4, MAX_AUTO_THREADS), error);
 	if (rc == 0) {
-		const struct transform *transform = engine_transform(config->engine);
-		wire_encode_fingerprint(layout_fingerprint(output_layout(settings, transform)),
-					output->fingerprint);
 		configure(output);
-		channel_announce(&output->channel, output_layout(settings, transform),
-				 output->payload_frame, 0);
+		channel_announce(&output->channel, layout, payload_frame, 0);
 		peers_on_leave(output->channel.peers, on_consumer_left, output);
 		rc = channel_open(&output->channel, error);
 	}

@@ -1,25 +1,21 @@
 /* Numbers the output's messages, a stream for each topic. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/table.h"
-#include "proto/wire.h"
+#include "io/zmq/parcel.h"
 
 struct sequencer;
 
-struct sequence_stream {
-	struct table_entry entry; /* The key is the topic. */
-	struct wire_sequence next;
-};
-
-struct sequencer *sequencer_create(void);
+/* payload_frame is input.payload_frame. Without by_topic there is one stream. */
+struct sequencer *sequencer_create(int payload_frame, bool by_topic);
 void sequencer_destroy(struct sequencer *sequencer);
 
-/* Stream 0 is for messages without a topic (size 0), and for topics beyond the limits. */
-struct sequence_stream *sequencer_find(struct sequencer *sequencer, const void *topic, size_t size);
+/* Adds the frame with its stream's next number, which is valid until the next call. */
+void sequencer_number(struct sequencer *sequencer, struct parcel *parcel);
 
-/* By number; NULL past the last. */
-struct sequence_stream *sequencer_stream(struct sequencer *sequencer, size_t number);
+/* Uses that number up, for a message that was sent or lost. */
+void sequencer_advance(struct sequencer *sequencer, size_t records);
+
+/* The message that ends the first stream not yet noted as ended, lacking only an empty buffer, and
+ * valid until the next call. False if there is none. */
+bool sequencer_make_end(struct sequencer *sequencer, struct parcel *parcel);
+void sequencer_note_ended(struct sequencer *sequencer);
