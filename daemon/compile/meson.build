@@ -28,6 +28,7 @@ transform = declare_dependency(
       'gpu/pack.c',
       'gpu/ptx.c',
       'gpu/ptx_alignment.c',
+      'gpu/ptx_assembler.c',
       'gpu/ptx_values.c',
       'gpu/rewrite_bit_fields.c',
       'gpu/rewrite_complex.c',

@@ -106,6 +106,10 @@ struct gpu_code {
 int transform_compile_gpu(const struct transform *transform, int sm, struct gpu_code *code,
 			  struct error *error);
 
+/* A driver refuses PTX that is marked with a later version than its own, whatever the code uses.
+ * This lowers the mark for a driver of that CUDA version (12040 for 12.4). */
+void gpu_code_fit_driver(struct gpu_code *code, int driver_version);
+
 /* Fails, naming the difference, unless the steps have the same forms, counts and layouts. */
 int transform_check_compatible(const struct transform *running, const struct transform *fresh,
 			       struct error *error);

@@ -16,6 +16,8 @@
 /* To keep the link fuller, batches that need no staging may be so much larger, up to this size. */
 #define DIRECT_FACTOR 4
 #define DIRECT_BYTES (16 * MIB)
+/* While a step has left the GPU, a batch is one core's work, and should fit its cache. */
+#define CACHED_BYTES MIB
 
 struct engine {
 	struct engine_config config;
@@ -115,13 +117,24 @@ static void finish_cutting_job(struct engine *engine)
 	engine->waiting_jobs--;
 }
 
+static size_t capacity_of(const struct engine *engine, const struct batch *batch)
+{
+	const struct backend_config *config = &engine->backend_config;
+	for (size_t i = 0; i < batch->version->transform->plan.group_count; i++) {
+		const struct store *store = batch->backend->order->stores[i];
+		if (store != NULL && store->gauges.cpu_reason != CPU_NO_REASON)
+			return MAX(1,
+				   MIN(config->batch_records, CACHED_BYTES / engine->record_bytes));
+	}
+	return batch->route == ROUTE_DIRECT ? config->direct_records : config->batch_records;
+}
+
 static void cut_batch(struct engine *engine, struct batch *batch)
 {
 	const struct backend *backend = batch->backend;
 	batch->version = engine->next_to_cut->version;
 	batch->route = route_of(engine, engine->next_to_cut);
-	const size_t capacity = batch->route == ROUTE_DIRECT ? engine->backend_config.direct_records
-							     : engine->backend_config.batch_records;
+	const size_t capacity = capacity_of(engine, batch);
 	batch->slice_count = batch->records = 0;
 	size_t max_slices =
 		batch->route == ROUTE_STAGED ? BATCH_MAX_SLICES : backend->max_direct_slices;

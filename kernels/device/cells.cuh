@@ -115,38 +115,38 @@ __device__ __forceinline__ void update_cells(const kernel_launch &launch, const 
 }
 
 /* The parts of this round lie a pitch of records apart. One is there if its entry started at least
- * reach records before it. */
+ * reach records before it. A thread looks at one place, and if an entry's parts in a span of places
+ * start there, it merges them. */
 template <class User>
 __device__ __forceinline__ void merge_parts(const cells_launch &cells, unsigned pitch,
 					    unsigned reach)
 {
 	using cell = typename User::cell;
 	const cells_thread me = my_cells<User>();
-	const size_t start = size_t(me.span) * CELLS_SPAN * pitch;
-	const size_t end = min(start + size_t(CELLS_SPAN) * pitch, size_t(cells.count));
-	auto part = [&](size_t at) {
+	size_t at = size_t(me.span) * pitch;
+	auto part = [&] {
 		return static_cast<cell *>(cells.parts) + (at / CELLS_SPAN - 1) * User::each +
 		       me.index;
 	};
-	auto goes_back = [&](size_t at, size_t distance) {
+	auto goes_back = [&](size_t distance) {
 		return at >= distance && cells.entries[at - distance] == cells.entries[at];
 	};
-	for (size_t at = start; at < end;) {
-		if (!goes_back(at, reach)) {
-			at += pitch;
-			continue;
-		}
-		const unsigned entry = cells.entries[at];
-		const bool stays_part = goes_back(at, size_t(reach) + pitch);
-		cell *into = stays_part ? part(at)
-					: static_cast<cell *>(cells.values) +
-						  size_t(entry) * User::each + me.index;
-		at += stays_part ? pitch : 0;
-		with_value(into, false, [&](cell *value) {
-			for (; at < end && cells.entries[at] == entry; at += pitch)
-				User::merge(value, part(at));
-		});
-	}
+	if (at >= cells.count || !goes_back(reach))
+		return;
+	const bool stays_part = goes_back(size_t(reach) + pitch);
+	if (stays_part && me.span % CELLS_SPAN != 0)
+		return;
+	const unsigned entry = cells.entries[at];
+	const size_t end =
+		min(at + size_t(CELLS_SPAN - me.span % CELLS_SPAN) * pitch, size_t(cells.count));
+	cell *into = stays_part ? part()
+				: static_cast<cell *>(cells.values) + size_t(entry) * User::each +
+					  me.index;
+	at += stays_part ? pitch : 0;
+	with_value(into, false, [&](cell *value) {
+		for (; at < end && cells.entries[at] == entry; at += pitch)
+			User::merge(value, part());
+	});
 }
 
 } // namespace structpipe

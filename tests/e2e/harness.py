@@ -176,7 +176,11 @@ class Daemon:
         return json.loads(self.command("status", "--json").stdout)
 
     def terminate(self):
-        self.process.send_signal(signal.SIGTERM)
+        if WRAPPER and self.process.poll() is None:
+            # The wrapper has to outlive the daemon to give its verdict.
+            os.kill(self.status()["pid"], signal.SIGTERM)
+        else:
+            self.process.send_signal(signal.SIGTERM)
 
     def wait(self):
         return self.process.wait(PATIENCE)
@@ -186,9 +190,7 @@ class Daemon:
         for socket in self.sockets:
             socket.close(0)
         if WRAPPER and self.process.poll() is None:
-            # The wrapper has to outlive the daemon to give its verdict.
-            os.kill(self.status()["pid"], signal.SIGTERM)
-            self.wait_for_log("SUMMARY: ")
+            self.terminate()
             self.wait()
         try:
             for _ in range(2):

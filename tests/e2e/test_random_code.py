@@ -9,8 +9,8 @@ from harness import run
 from random_code import make_case
 
 SEEDS = int(os.environ.get("STRUCTPIPE_CODE_SEEDS", "6"))
-# With GCC, CUDA 13.0 assembles these wrongly unless it is held back.
-HARD_SEEDS = [227, 281]
+# With GCC, CUDA 13.0 assembles these wrongly as NVRTC writes them.
+HARD_SEEDS = [227, 281, 479, 942]
 
 
 @pytest.fixture(params=["gcc", "clang"])

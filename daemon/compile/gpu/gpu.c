@@ -127,6 +127,11 @@ static int compile(const struct transform *transform, const struct nvrtc_job *jo
 	if (rc != 0)
 		return rc;
 	char *assembly = ptx_allow_misalignment(ptx.data);
+	char *safer = ptx_avoid_faults(assembly != NULL ? assembly : ptx.data);
+	if (safer != NULL) {
+		free(assembly);
+		assembly = safer;
+	}
 	bool fragile = ptx_is_fragile(ptx.data);
 	if (assembly == NULL && fragile)
 		assembly = memory_strdup(ptx.data);
@@ -162,6 +167,19 @@ static int compile_cached(const struct transform *transform, const struct nvrtc_
 	char traits = entry.data[--entry.size];
 	*code = (struct gpu_code){entry, traits & ENTRY_RECURSIVE, traits & ENTRY_FRAGILE};
 	return 0;
+}
+
+/* CUDA 12.x has PTX 8.x, but 8.(x - 1) from 12.6 on; and 13.x has 9.x. */
+void gpu_code_fit_driver(struct gpu_code *code, int driver_version)
+{
+	int major = driver_version / 1000, minor = driver_version % 1000 / 10;
+	minor -= major == 12 && minor >= 6;
+	char mark[32];
+	int length = snprintf(mark, sizeof(mark), "\n.version %d.", major - 4);
+	char *found =
+		strncmp(code->image.data, "//", 2) == 0 ? strstr(code->image.data, mark) : NULL;
+	if (found != NULL && found[length] - '0' > minor)
+		found[length] = (char)('0' + minor);
 }
 
 int transform_compile_gpu(const struct transform *transform, int sm, struct gpu_code *code,

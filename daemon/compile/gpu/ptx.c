@@ -156,19 +156,3 @@ bool ptx_may_recurse(const char *text)
 	free(defined);
 	return found;
 }
-
-bool ptx_is_fragile(const char *text)
-{
-	bool found = false;
-	for (struct ptx_function function; ptx_read_function(&text, &function);) {
-		bool is_ours = ptx_is_ours(function.name);
-		found |= is_ours && !function.is_kernel;
-		for (size_t i = 0; i < function.count && is_ours; i++) {
-			const struct ptx_statement *statement = &function.statements[i];
-			found |= strcmp(statement->opcode, "shr.s64") == 0 &&
-				 strtol(statement->operands[2], NULL, 0) > 32;
-		}
-		ptx_function_finish(&function);
-	}
-	return found;
-}

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define PTX_MAX_OPERANDS 4
+#define PTX_MAX_OPERANDS 5
 
 /* The strings are its own, and are never NULL. */
 struct ptx_statement {
@@ -40,6 +40,10 @@ bool ptx_may_recurse(const char *text);
  * optimisation level 1: a call to a function that was not inlined, which can overwrite a value that
  * is still being stored; or a narrow signed value taken from 64 bits by shifts. */
 bool ptx_is_fragile(const char *text);
+
+/* Spells in another way the instructions that it gets wrong at any level. The caller frees the
+ * result, which is NULL if there are none. */
+char *ptx_avoid_faults(const char *text);
 
 /* A GPU faults on a value whose address is no multiple of its size, which x86 reads and writes like
  * any other. This gives a way round to each access that is not provably aligned. The caller frees

@@ -41,7 +41,8 @@ struct device {
 	atomic_uint stalled_ticks; /* Since a wait for it last ended. */
 };
 
-struct trip {
+/* A batch, with where and how it runs. */
+struct dispatch {
 	struct cuda_batch cuda;
 	struct device *device;
 	struct work work;
@@ -54,8 +55,8 @@ struct cuda_backend {
 	struct backend_config config;
 	struct device devices[SETTINGS_MAX_DEVICES];
 	size_t device_count, stream_count;
-	struct trip *trips;
-	size_t trip_count;
+	struct dispatch *dispatches;
+	size_t dispatch_count;
 	struct pool *pool;
 	size_t copy_threads;
 	uv_idle_t *poller;
@@ -73,92 +74,93 @@ static struct cuda_backend *cuda_of(struct backend *backend)
 	return CONTAINER_OF(backend, struct cuda_backend, backend);
 }
 
-static struct trip *trip_of(struct work *work)
+static struct dispatch *dispatch_of(struct work *work)
 {
-	return CONTAINER_OF(work, struct trip, work);
+	return CONTAINER_OF(work, struct dispatch, work);
 }
 
-static void complete(struct trip *trip)
+static void complete(struct dispatch *dispatch)
 {
-	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
-	cuda->config.complete(cuda->config.context, &trip->cuda.batch);
+	struct cuda_backend *cuda = cuda_of(dispatch->cuda.batch.backend);
+	cuda->config.complete(cuda->config.context, &dispatch->cuda.batch);
 }
 
-static void fail(struct trip *trip, const char *cause)
+static void fail(struct dispatch *dispatch, const char *cause)
 {
-	if (!atomic_exchange(&cuda_of(trip->cuda.batch.backend)->failed, true))
-		log_error("GPU %d failed: %s", trip->device->id, cause);
-	order_break(trip->cuda.pass.order);
-	trip->cuda.batch.gpu_fault = true;
-	complete(trip);
+	if (!atomic_exchange(&cuda_of(dispatch->cuda.batch.backend)->failed, true))
+		log_error("GPU %d failed: %s", dispatch->device->id, cause);
+	order_break(dispatch->cuda.pass.order);
+	dispatch->cuda.batch.gpu_fault = true;
+	complete(dispatch);
 }
 
-static bool succeeded(struct trip *trip, cudaError_t status)
+static bool succeeded(struct dispatch *dispatch, cudaError_t status)
 {
-	if (status != cudaSuccess && trip->cuda.waiter != WAITER_ABANDONED)
-		fail(trip, cudaGetErrorString(status));
+	if (status != cudaSuccess && dispatch->cuda.waiter != WAITER_ABANDONED)
+		fail(dispatch, cudaGetErrorString(status));
 	return status == cudaSuccess;
 }
 
 /* Streams take turns, so that one batch's upload overlaps the last one's kernel and download. */
-static bool launch(struct trip *trip)
+static bool launch(struct dispatch *dispatch)
 {
-	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
-	struct device *device = trip->device;
-	const struct program *program = trip->cuda.batch.version->program;
+	struct cuda_backend *cuda = cuda_of(dispatch->cuda.batch.backend);
+	struct device *device = dispatch->device;
+	const struct program *program = dispatch->cuda.batch.version->program;
 	struct shared_stream *stream = &device->streams[device->turn++ % cuda->stream_count];
 	const struct cuda_kernel *kernel = program->kernels[device - cuda->devices];
-	bool waits = cuda_pass_waits(&trip->cuda);
+	bool waits = cuda_pass_waits(&dispatch->cuda);
 
 	pthread_mutex_lock(&stream->lock);
 	cudaError_t status = cudaSetDevice(device->id);
 	if (status == cudaSuccess)
-		status = cuda_pass_upload(&trip->cuda, stream->handle);
+		status = cuda_pass_upload(&dispatch->cuda, stream->handle);
 	if (status == cudaSuccess && !waits)
-		status = cuda_pass_run(&trip->cuda, kernel);
+		status = cuda_pass_run(&dispatch->cuda, kernel);
 	pthread_mutex_unlock(&stream->lock);
 	if (status == cudaSuccess && waits)
-		status = cuda_pass_run(&trip->cuda, kernel);
-	return succeeded(trip, status);
+		status = cuda_pass_run(&dispatch->cuda, kernel);
+	return succeeded(dispatch, status);
 }
 
-static void hand_to_workers(struct trip *trip, size_t bytes,
+static void hand_to_workers(struct dispatch *dispatch, size_t bytes,
 			    void (*run)(struct work *, size_t, size_t), void (*done)(struct work *))
 {
-	struct cuda_backend *cuda = cuda_of(trip->cuda.batch.backend);
+	struct cuda_backend *cuda = cuda_of(dispatch->cuda.batch.backend);
 	size_t parts = bytes / COPY_PART_BYTES;
-	trip->work.parts = MAX(1, MIN(parts, cuda->copy_threads));
-	trip->work.run = run;
-	trip->work.done = done;
-	pool_submit(cuda->pool, &trip->work);
+	dispatch->work.parts = MAX(1, MIN(parts, cuda->copy_threads));
+	dispatch->work.run = run;
+	dispatch->work.done = done;
+	pool_submit(cuda->pool, &dispatch->work);
 }
 
 static void copy_out(struct work *work, size_t part, size_t worker UNUSED)
 {
-	cuda_copy_out(&trip_of(work)->cuda, part, work->parts);
+	cuda_copy_out(&dispatch_of(work)->cuda, part, work->parts);
 }
 
 static void on_copied_out(struct work *work)
 {
-	complete(trip_of(work));
+	complete(dispatch_of(work));
 }
 
 static void wait_for_gpu(struct work *work)
 {
-	struct trip *trip = trip_of(work);
-	if (succeeded(trip, cudaSetDevice(trip->device->id)) &&
-	    succeeded(trip, cuda_pass_end(&trip->cuda)))
-		hand_to_workers(trip, cuda_staged_out(&trip->cuda), copy_out, on_copied_out);
+	struct dispatch *dispatch = dispatch_of(work);
+	if (succeeded(dispatch, cudaSetDevice(dispatch->device->id)) &&
+	    succeeded(dispatch, cuda_pass_end(&dispatch->cuda)))
+		hand_to_workers(dispatch, cuda_staged_out(&dispatch->cuda), copy_out,
+				on_copied_out);
 }
 
 static void copy_in(struct work *work, size_t part, size_t worker UNUSED)
 {
-	cuda_copy_in(&trip_of(work)->cuda, part, work->parts);
+	cuda_copy_in(&dispatch_of(work)->cuda, part, work->parts);
 }
 
 static void on_copied_in(struct work *work)
 {
-	if (launch(trip_of(work)))
+	if (launch(dispatch_of(work)))
 		wait_for_gpu(work);
 }
 
@@ -166,22 +168,22 @@ static void copy_nothing(struct work *work UNUSED, size_t part UNUSED, size_t wo
 {
 }
 
-static void poll_trip(struct trip *trip)
+static void poll_dispatch(struct dispatch *dispatch)
 {
-	cudaError_t status = cudaEventQuery(trip->cuda.polled_done);
-	uint64_t elapsed = clock_now() - trip->launched_at;
+	cudaError_t status = cudaEventQuery(dispatch->cuda.polled_done);
+	uint64_t elapsed = clock_now() - dispatch->launched_at;
 	if (status == cudaErrorNotReady && elapsed < POLL_NS)
 		return;
-	trip->polled = false;
-	trip->cuda.batch.stage_ns[STAGE_COMPUTE] += MIN(elapsed, POLL_NS);
-	trip->cuda.batch.groups[0].ns += MIN(elapsed, POLL_NS);
+	dispatch->polled = false;
+	dispatch->cuda.batch.stage_ns[STAGE_COMPUTE] += MIN(elapsed, POLL_NS);
+	dispatch->cuda.batch.groups[0].ns += MIN(elapsed, POLL_NS);
 	if (status == cudaErrorNotReady) {
-		hand_to_workers(trip, 0, copy_nothing, wait_for_gpu);
+		hand_to_workers(dispatch, 0, copy_nothing, wait_for_gpu);
 	} else if (status != cudaSuccess) {
-		fail(trip, cudaGetErrorString(status));
+		fail(dispatch, cudaGetErrorString(status));
 	} else {
-		cuda_copy_out(&trip->cuda, 0, 1);
-		complete(trip);
+		cuda_copy_out(&dispatch->cuda, 0, 1);
+		complete(dispatch);
 	}
 }
 
@@ -189,10 +191,11 @@ static void on_poll(uv_idle_t *poller)
 {
 	struct cuda_backend *cuda = poller->data;
 	bool any = false;
-	for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count; trip++) {
-		if (trip->polled)
-			poll_trip(trip);
-		any |= trip->polled;
+	for (struct dispatch *dispatch = cuda->dispatches;
+	     dispatch < cuda->dispatches + cuda->dispatch_count; dispatch++) {
+		if (dispatch->polled)
+			poll_dispatch(dispatch);
+		any |= dispatch->polled;
 	}
 	if (!any)
 		uv_idle_stop(poller);
@@ -200,21 +203,21 @@ static void on_poll(uv_idle_t *poller)
 
 static void cuda_submit(struct backend *self, struct batch *batch)
 {
-	struct trip *trip = CONTAINER_OF(batch, struct trip, cuda.batch);
+	struct dispatch *dispatch = CONTAINER_OF(batch, struct dispatch, cuda.batch);
 	const struct transform *transform = batch->version->transform;
 	size_t bytes = batch->records * transform->plan.record_bytes +
 		       batch->param_runs * transform->params_size;
 	bool small = batch->route == ROUTE_STAGED && bytes <= SMALL_BATCH_BYTES &&
-		     !cuda_pass_waits(&trip->cuda);
+		     !cuda_pass_waits(&dispatch->cuda);
 	batch->ticket = self->order->next_ticket++;
-	cuda_pass_begin(&trip->cuda, small || self->in_place, small);
+	cuda_pass_begin(&dispatch->cuda, small || self->in_place, small);
 	if (!small) {
-		hand_to_workers(trip, cuda_staged_in(&trip->cuda), copy_in, on_copied_in);
+		hand_to_workers(dispatch, cuda_staged_in(&dispatch->cuda), copy_in, on_copied_in);
 		return;
 	}
-	cuda_copy_in(&trip->cuda, 0, 1);
-	trip->launched_at = clock_now();
-	trip->polled = launch(trip);
+	cuda_copy_in(&dispatch->cuda, 0, 1);
+	dispatch->launched_at = clock_now();
+	dispatch->polled = launch(dispatch);
 	uv_idle_start(cuda_of(self)->poller, on_poll);
 }
 
@@ -223,14 +226,15 @@ static void watch_device(struct cuda_backend *cuda, struct device *device)
 {
 	bool hung = device->stalled_ticks >= TICKS_PER_TIMEOUT;
 	bool awaited = false;
-	for (struct trip *trip = cuda->trips; trip < cuda->trips + cuda->trip_count; trip++) {
+	for (struct dispatch *dispatch = cuda->dispatches;
+	     dispatch < cuda->dispatches + cuda->dispatch_count; dispatch++) {
 		int asleep = WAITER_ASLEEP;
-		if (trip->device != device || trip->cuda.waiter != asleep)
+		if (dispatch->device != device || dispatch->cuda.waiter != asleep)
 			continue;
 		awaited = true;
-		if (hung &&
-		    atomic_compare_exchange_strong(&trip->cuda.waiter, &asleep, WAITER_ABANDONED))
-			fail(trip, "no batch finished within transform.timeout");
+		if (hung && atomic_compare_exchange_strong(&dispatch->cuda.waiter, &asleep,
+							   WAITER_ABANDONED))
+			fail(dispatch, "no batch finished within transform.timeout");
 	}
 	if (awaited)
 		device->stalled_ticks++;
@@ -294,8 +298,8 @@ static void cuda_destroy(struct backend *self)
 	if (cuda->failed)
 		return; /* Any CUDA call might hang, and abandoned threads still point here. */
 	pool_destroy(cuda->pool);
-	for (size_t i = 0; i < cuda->trip_count; i++)
-		cuda_batch_finish(&cuda->trips[i].cuda);
+	for (size_t i = 0; i < cuda->dispatch_count; i++)
+		cuda_batch_finish(&cuda->dispatches[i].cuda);
 	for (size_t i = 0; i < cuda->device_count; i++) {
 		struct shared_stream *streams = cuda->devices[i].streams;
 		for (size_t k = 0; streams && k < cuda->stream_count && streams[k].handle; k++)
@@ -309,7 +313,7 @@ static void cuda_destroy(struct backend *self)
 			cuda_store_destroy(self->order->stores[i]->gpu);
 	}
 	order_destroy(self->order);
-	free(cuda->trips);
+	free(cuda->dispatches);
 	free(cuda);
 }
 
@@ -339,7 +343,7 @@ static cudaError_t open_devices(struct cuda_backend *cuda)
 		}
 	}
 	struct order *order = cuda->backend.order =
-		order_create(cuda->config.transform, cuda->trip_count);
+		order_create(cuda->config.transform, cuda->dispatch_count);
 	if (order == NULL)
 		return cudaErrorMemoryAllocation;
 	if (order->tails != NULL)
@@ -358,9 +362,9 @@ static int allocate(struct cuda_backend *cuda, struct error *error)
 	const size_t devices = cuda->device_count;
 	REQUIRE(devices > 0);
 	int rc = cuda_check(open_devices(cuda), "allocate the GPU's streams and buffers", error);
-	for (size_t i = 0; rc == 0 && i < cuda->trip_count; i++) {
-		struct cuda_batch *batch = &cuda->trips[i].cuda;
-		struct device *device = cuda->trips[i].device = &cuda->devices[i % devices];
+	for (size_t i = 0; rc == 0 && i < cuda->dispatch_count; i++) {
+		struct cuda_batch *batch = &cuda->dispatches[i].cuda;
+		struct device *device = cuda->dispatches[i].device = &cuda->devices[i % devices];
 		batch->stalled_ticks = &device->stalled_ticks;
 		rc = cuda_check(cudaSetDevice(device->id), "select the GPU", error);
 		if (rc == 0)
@@ -403,7 +407,7 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 		 "%zu x %.128s, %zu stream%s, %s", cuda->device_count, name, cuda->stream_count,
 		 cuda->stream_count == 1 ? "" : "s", mapped ? "mapped" : "copy");
 	STAILQ_INIT(&backend->free_batches);
-	cuda->trip_count = backend->lanes * BUFFERS_PER_STREAM;
+	cuda->dispatch_count = backend->lanes * BUFFERS_PER_STREAM;
 }
 
 static int check_room(const struct plan *plan, const struct gpu_info *info, struct error *error)
@@ -440,14 +444,14 @@ int backend_cuda_create(const struct backend_config *config, struct backend **ba
 	struct cuda_backend *cuda = memory_alloc(1, sizeof(*cuda));
 	cuda->config = *config;
 	plan(cuda, &info.devices, info.name);
-	cuda->trips = memory_alloc(cuda->trip_count, sizeof(*cuda->trips));
+	cuda->dispatches = memory_alloc(cuda->dispatch_count, sizeof(*cuda->dispatches));
 	if (allocate(cuda, error) != 0) {
 		cuda_destroy(&cuda->backend);
 		return -ENODEV;
 	}
 	/* Each batch can have a thread asleep on it, beside those that copy. */
 	cuda->pool =
-		pool_create(cuda->trip_count + cuda->copy_threads,
+		pool_create(cuda->dispatch_count + cuda->copy_threads,
 			    cuda_batch_uses_cpu(&config->transform->plan) ? config->timeout : 0);
 	cuda->poller = handle_idle(config->loop, cuda);
 	cuda->watchdog = handle_timer(config->loop, cuda);

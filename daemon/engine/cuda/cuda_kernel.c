@@ -116,8 +116,11 @@ static cudaError_t make_room_for_recursion(int device)
 }
 
 static cudaError_t load(struct cuda_kernel *kernel, const struct transform *transform,
-			const struct gpu_code *code)
+			struct gpu_code *code)
 {
+	int driver = 0;
+	CUDA_TRY(cudaDriverGetVersion(&driver));
+	gpu_code_fit_driver(code, driver);
 	enum cudaJitOption option = cudaJitOptimizationLevel;
 	void *level = (void *)1;
 	CUDA_TRY(cudaLibraryLoadData(&kernel->library, code->image.data, &option, &level,
@@ -229,8 +232,7 @@ cudaError_t cuda_kernel_update(const struct cuda_kernel *kernel, size_t group,
 	for (size_t wide = CELLS_SPAN; own->merge != NULL && wide < cells.count;
 	     wide *= CELLS_SPAN) {
 		unsigned pitch = (unsigned)wide;
-		CUDA_TRY(launch_threads(own->merge,
-					howmany(cells.count, wide * CELLS_SPAN) * own->each,
+		CUDA_TRY(launch_threads(own->merge, howmany(cells.count, wide) * own->each,
 					(void *[]){&cells, &pitch, &reach}, stream));
 		reach += pitch;
 	}

@@ -25,7 +25,6 @@ cudaError_t cuda_store_create(const struct keeping *keeping, struct cuda_store *
 		.bin_type = bins_type(keeping),
 	};
 	cuda_loans_init(&store->loans);
-	store->key_bits = 8 * keeping->key_bytes;
 	REQUIRE(getentropy(&store->work.seed, sizeof(store->work.seed)) == 0);
 	size_t slices = BATCH_MAX_SLICES * sizeof(struct table_slice);
 	CUDA_TRY(cuda_buffer_init(&store->slices, slices, slices));
@@ -182,18 +181,18 @@ static cudaError_t gather_entries(struct cuda_store *store, struct cuda_batch *b
 	return gather(store, batch, values, store->work.values, store->work.value_size, count);
 }
 
-/* From the least significant digit of the key to the most of the pane. */
-static cudaError_t sort_by_label(struct cuda_store *store, struct cuda_batch *batch, size_t count,
-				 size_t key_bits, size_t pane_bits)
+/* From the least significant digit of the key to the most of the pane, where they vary. */
+static cudaError_t sort_by_label(struct cuda_store *store, struct cuda_batch *batch, size_t count)
 {
 	struct table_work *work = &store->work;
-	for (work->word = work->words; work->word-- > 0;) {
-		size_t bits = work->word == 0   ? pane_bits
-			      : work->word == 1 ? key_bits - 64 * (work->words - 2)
-						: 64;
-		for (work->shift = 0; work->shift < bits; work->shift += 32) {
+	const uint64_t *varying = cuda_store_news(store)->report.varying;
+	for (work->word = work->words; count > 1 && work->word-- > 0;) {
+		for (uint64_t rest = varying[work->word]; rest != 0;) {
+			work->shift = (uint32_t)__builtin_ctzll(rest);
+			uint32_t digit = (uint32_t)(rest >> work->shift);
+			rest ^= (uint64_t)digit << work->shift;
 			CUDA_TRY(cuda_table_run(TABLE_DIGIT, work, count, batch->stream));
-			CUDA_TRY(cuda_table_sort(work, count, (int)MIN(bits - work->shift, 32),
+			CUDA_TRY(cuda_table_sort(work, count, 32 - __builtin_clz(digit),
 						 batch->stream));
 			work->first = 0;
 		}
@@ -230,10 +229,7 @@ cudaError_t cuda_store_remove(struct cuda_store *store, struct cuda_batch *batch
 	if (closed != NULL) {
 		work->first = (uint32_t)staying;
 		closed->count = report->leaving;
-		CUDA_TRY(sort_by_label(store, batch, closed->count, store->key_bits,
-				       report->pane_bits != 0
-					       ? 64 - (size_t)__builtin_clzll(report->pane_bits)
-					       : 0));
+		CUDA_TRY(sort_by_label(store, batch, closed->count));
 		CUDA_TRY(gather_entries(store, batch, &closed->labels, &closed->values,
 					closed->count));
 	}

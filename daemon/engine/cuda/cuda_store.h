@@ -17,7 +17,6 @@ struct cuda_store {
 	struct table_work work; /* With the arrays' addresses. */
 	struct cuda_array labels, values, index, spare_labels, spare_values;
 	struct cuda_array batch_labels, latest, places, sorting, scratch, parts;
-	size_t key_bits;
 	size_t sortable;           /* Items. */
 	struct cuda_buffer news;   /* A struct store_news. */
 	struct cuda_buffer slices; /* Of struct table_slice. */

@@ -40,7 +40,7 @@ enum table_operation {
 /* What the host waits for. It is zeroed before each use. */
 struct table_report {
 	int64_t latest, last, before_last;
-	uint64_t pane_bits; /* In which the entries' panes differ. */
+	uint64_t varying[KEEPING_MAX_LABEL_WORDS]; /* The bits in which the labels differ. */
 	uint32_t added, late, bad_time, wild, leaving, is_full;
 };
 

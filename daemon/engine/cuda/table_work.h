@@ -211,10 +211,12 @@ TABLE_ITEM void table_classify(const struct table_work *work, size_t entry)
 	work->items[entry] = (uint32_t)entry;
 	if (leaves)
 		table_count(&work->report->leaving);
-	table_set_bits(&work->report->pane_bits, (uint64_t)time ^ work->labels[0]);
+	for (uint32_t word = 0; work->has_panes && word < work->words; word++)
+		table_set_bits(&work->report->varying[word],
+			       work->labels[entry * work->words + word] ^ work->labels[word]);
 }
 
-/* Half a word of each label, as the keys of the next sort. */
+/* 32 bits of each label, as the keys of the next sort. */
 TABLE_ITEM void table_digit(const struct table_work *work, size_t at)
 {
 	uint32_t entry = work->sorted_items[work->first + at];

@@ -236,8 +236,8 @@ void peers_drop_dead(struct peers *peers, uint64_t patience)
 		return;
 	peers->probed_at = now;
 	peers_catch_up(peers);
-	for (struct peer *peer = peers->list; peer < peers->list + peers->counts.connected;
-	     peer++) {
+	for (size_t i = 0; i < peers->counts.connected; i++) {
+		struct peer *peer = &peers->list[i];
 		if (peer->dead || !connection_is_dead(peer->fd, patience))
 			continue;
 		shutdown(peer->fd, SHUT_RDWR);
@@ -253,8 +253,8 @@ void peers_drop_dead(struct peers *peers, uint64_t patience)
 bool peers_sending(struct peers *peers)
 {
 	bool sending = false;
-	for (struct peer *peer = peers->list; peer < peers->list + peers->counts.connected;
-	     peer++) {
+	for (size_t i = 0; i < peers->counts.connected; i++) {
+		struct peer *peer = &peers->list[i];
 		size_t unread = connection_unread(peer->fd);
 		uint64_t received = zmq_hooks_received(peer->fd);
 		sending |= unread + received - peer->received > HEARTBEAT_BYTES ||
@@ -270,8 +270,8 @@ bool peers_hold(struct peers *peers)
 	 * wrong file is dropped at the next event. */
 	peers_catch_up(peers);
 	peers->holding = true;
-	for (struct peer *peer = peers->list; peer < peers->list + peers->counts.connected;
-	     peer++) {
+	for (size_t i = 0; i < peers->counts.connected; i++) {
+		struct peer *peer = &peers->list[i];
 		if (peer->copy < 0 && (peer->copy = fcntl(peer->fd, F_DUPFD_CLOEXEC, 0)) < 0)
 			return false;
 	}

@@ -1,6 +1,7 @@
 /* What is read from NVRTC's PTX. That the changed code runs rightly is for tests with a GPU. */
 #include <stdlib.h>
 
+#include "compile/gpu/ptx.h"
 #include "fixture.h"
 
 FIXTURE_SUITE(ptx);
@@ -18,7 +19,7 @@ static bool needs_detour(const char *types, const char *code)
 {
 	struct blob image = compile(types, code).image;
 	bool found = memmem(image.data, image.size, "structpipe_aligned", 18) != NULL;
-	cr_assert_eq(memcmp(image.data, "\177ELF", 4) != 0, found);
+	cr_assert(!found || memcmp(image.data, "\177ELF", 4) != 0);
 	free(image.data);
 	return found;
 }
@@ -92,4 +93,31 @@ Test(ptx, what_the_assembler_gets_wrong_is_found)
 			     "void transform(const int *in, int *out) { *out = f(*in); }"));
 	cr_assert_not(
 		is_fragile("void transform(const int *in, double *out) { *out = sin(*in); }"));
+}
+
+Test(ptx, only_the_instructions_that_it_gets_wrong_are_respelt)
+{
+	cr_assert_null(ptx_avoid_faults(".entry structpipe_k() {\nadd.s64 %rd1, %rd2, 4294967297;\n"
+					"bfi.b32 %r1, %r2, %r3, 8, 8;\n}"));
+	char *text = ptx_avoid_faults(".entry structpipe_k() {\nbfi.b64 %rd1, %rd2, %rd3, 16, 16;\n"
+				      "@%p1 add.s64 %rd4, %rd1, -4294967296;\nret;\n}");
+	cr_assert_null(strstr(text, "bfi"));
+	cr_assert_not_null(strstr(text, "%rd3, 0xffffffff0000ffff;"));
+	cr_assert_not_null(strstr(text, "%structpipe_high, 0xffffffff;\n@%p1 mov.b64 %rd4,"));
+	cr_assert_not_null(strstr(text, "\nret;\n}"));
+	free(text);
+}
+
+Test(ptx, an_older_driver_gets_a_version_that_it_knows)
+{
+	static const struct {
+		int driver;
+		char minor;
+	} cases[] = {{12020, '2'}, {12060, '5'}, {12090, '7'}, {13000, '7'}};
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		char text[] = "//\n.version 8.7";
+		gpu_code_fit_driver(&(struct gpu_code){.image = {text, sizeof(text)}},
+				    cases[i].driver);
+		cr_expect_eq(text[sizeof(text) - 2], cases[i].minor, "%d", cases[i].driver);
+	}
 }
