@@ -96,6 +96,8 @@ static int read_keys(const struct step_reader *reader)
 	     path = strtok_r(NULL, ", \t", &rest))
 		rc = add_key(reader->step, path, reader->error);
 	free(list);
+	if (set->key.value != NULL && rc == 0 && keeping->key_count == 0)
+		rc = error_set(reader->error, EINVAL, "expected the names of fields of In");
 	if (rc != 0)
 		return counts_blame(reader, "key", &set->key);
 	keeping->label_words = 1 + howmany(keeping->key_bytes, 8);
@@ -177,9 +179,8 @@ static int find_bound(const struct step_reader *reader, const char *name, struct
 		return 0;
 	bound->path = memory_strdup(name);
 	const struct layout *type = bound->place.type;
-	size_t least = keeping->timing.source == TIME_FIELD   ? keeping->time.place.type->size
-		       : keeping->timing.source == TIME_CLOCK ? 8
-							      : 1;
+	size_t least = keeping->timing.source == TIME_FIELD ? keeping->time.place.type->size
+							    : sizeof(int64_t);
 	bool fits = type->kind == LAYOUT_FLOAT || (is_integer(type) && !keeping->timing.is_float);
 	if (fits && type->size >= least && bound->place.bit_width == 0 && !type->is_big_endian)
 		return 0;

@@ -70,8 +70,11 @@ static int parse_in_units(const struct step_reader *reader, const char *text, lo
 	struct length length;
 	if (timing->source == TIME_RECORDS)
 		return parse_records(reader, text, value);
-	if (parse_length(text, &length, error) != 0)
+	if (parse_length(text, &length, error) != 0) {
+		if (text == reader->settings->window.value)
+			error_append(error, ", or '1000 " RECORDS "', message or all");
 		return -EINVAL;
+	}
 	if (length.unit > 0 && unit == 0)
 		return error_set(error, EINVAL,
 				 "say what %s counts, as in time_unit = ns, or give the length in "
@@ -215,6 +218,10 @@ int keeping_read_timing(const struct step_reader *reader)
 	    read_length(reader, "max_jump", &set->max_jump, unit, &max_jump) != 0 ||
 	    (window > 0 && count_slides(reader, window, slide) != 0))
 		return -EINVAL;
+	if (timing->is_float && lateness > TIMING_MAX_FLOAT_PANES * slide) {
+		error_format(reader->error, "the limit is 2^52 slides");
+		return counts_blame(reader, "lateness", &set->lateness);
+	}
 	keeping->unit = (double)unit;
 	timing->slide = stamp_of(timing, slide);
 	timing->lateness = stamp_of(timing, lateness);

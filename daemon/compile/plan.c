@@ -345,6 +345,19 @@ size_t plan_most_of_message(const struct plan *plan, size_t stream, size_t recor
 	return plan_most(plan, stream, records);
 }
 
+/* What a step that keeps something needs for each record that it is called on. A message holds the
+ * results of all the windows that it closes, whose size is known if they count records without a
+ * key. */
+static double keeping_bytes(const struct step *step)
+{
+	const struct keeping *keeping = &step->keeping;
+	double scratch = (double)MAX(KEEPING_BYTES, step->each * keeping->mark_size);
+	if (keeping->timing.source != TIME_RECORDS || keeping->key_count > 0)
+		return scratch;
+	double called = MAX((double)keeping->timing.slide / (double)step->stride, 1);
+	return MAX(scratch, (double)keeping_value_size(keeping) / called);
+}
+
 /* Over many records, so that regrouping does not round it up. */
 size_t plan_record_bytes(const struct plan *plan, size_t root)
 {
@@ -355,10 +368,10 @@ size_t plan_record_bytes(const struct plan *plan, size_t root)
 	}
 	for (size_t i = 0; i < plan->group_count; i++) {
 		const struct step *step = plan->groups[i].steps[0];
-		if (plan_root_of(plan, i) == root && step->keeping.kind != KEEPS_NOTHING)
-			most = MAX(most, plan_most_called(plan, &plan->groups[i], GIB) *
-						 MAX(KEEPING_BYTES,
-						     step->each * step->keeping.mark_size));
+		if (plan_root_of(plan, i) != root || step->keeping.kind == KEEPS_NOTHING)
+			continue;
+		double called = (double)plan_most_called(plan, &plan->groups[i], GIB);
+		most = MAX(most, (size_t)MIN(called * keeping_bytes(step), 0x1p62));
 	}
 	return howmany(most, GIB);
 }

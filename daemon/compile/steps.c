@@ -197,6 +197,20 @@ static bool follows_window(const struct transform *transform, const struct step 
 	return false;
 }
 
+static int place_after_window(const struct completion *self, struct step *step)
+{
+	if (!follows_window(self->transform, step))
+		return 0;
+	if (step->stays_on_gpu)
+		return error_set(
+			self->error, EINVAL,
+			"%s: step %s has backend = cuda, but comes after a window, and such "
+			"steps run on the CPU; leave that key out",
+			step->place, step->name);
+	step->on_cpu = true;
+	return 0;
+}
+
 int steps_complete(struct transform *transform, const struct transform_settings *settings,
 		   struct debug_info *info, struct error *error)
 {
@@ -218,7 +232,7 @@ int steps_complete(struct transform *transform, const struct transform_settings 
 			rc = keeping_read(&reader);
 	}
 	for (size_t i = 0; rc == 0 && i < settings->step_count; i++)
-		transform->steps[i].on_cpu |= follows_window(transform, &transform->steps[i]);
+		rc = place_after_window(&self, &transform->steps[i]);
 	/* Those that read the input come first, since one of them says what it is. */
 	for (size_t i = 0; rc == 0 && i < settings->step_count; i++)
 		rc = transform->steps[i].from.step == FROM_INPUT

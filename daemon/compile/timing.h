@@ -18,6 +18,7 @@
 /* These leave room to add a length to a time. */
 #define TIMING_MAX_TIME (INT64_C(1) << 62)
 #define TIMING_MAX_LENGTH (INT64_C(1) << 61)
+#define TIMING_MAX_FLOAT_PANES 0x1p52 /* Beyond it, a double cannot tell them apart. */
 
 enum time_source {
 	TIME_NONE, /* Also for window = all, whose one pane is 0. */
@@ -84,8 +85,8 @@ EVERYWHERE int64_t timing_stamp(const struct timing *timing, int64_t value)
 	if (!timing->is_float)
 		return value > -TIMING_MAX_TIME && value < TIMING_MAX_TIME ? value : NO_TIME;
 	double time = timing_to_double(timing_flip(value));
-	double most =
-		0x1p52 * timing_to_double(timing->slide != 0 ? timing->slide : timing->expire);
+	double most = TIMING_MAX_FLOAT_PANES *
+		      timing_to_double(timing->slide != 0 ? timing->slide : timing->expire);
 	return time > -most && time < most ? timing_flip(value) : NO_TIME;
 }
 

@@ -170,6 +170,9 @@ static int check_same_keeping(const struct keeping *running, const struct keepin
 		return error_set(error, EINVAL,
 				 "its State argument, window or max_keys has changed, which takes "
 				 "a restart");
+	if (running->mark_size != fresh->mark_size)
+		return error_set(error, EINVAL,
+				 "its weight argument has changed, which takes a restart");
 	if (running->state == NULL ||
 	    layout_check_carry(running->state, fresh->state, "state", error) == 0)
 		return 0;

@@ -19,8 +19,21 @@ struct float_tally {
 	int64_t count;
 };
 
+struct narrow_tally {
+	uint32_t window_start, count;
+};
+
 struct recent {
 	int32_t count, values[3];
+};
+
+enum {
+	BINS = 65536
+};
+
+struct histogram {
+	int64_t window_start, window_end;
+	uint64_t outside, bins[BINS];
 };
 
 struct megabyte {
@@ -87,6 +100,11 @@ void count_floats(const struct event *in, struct float_tally *out)
 	out->count++;
 }
 
+void count_narrowly(const struct event *in, struct narrow_tally *out)
+{
+	out->count++;
+}
+
 void add_seconds(const struct event *in, float *out)
 {
 	*out += (float)in->seconds;
@@ -133,4 +151,9 @@ int32_t weigh(const struct event *in, int64_t *weight)
 {
 	*weight = in->value;
 	return in->key;
+}
+
+void peak(const struct histogram *in, uint64_t *out)
+{
+	*out = in->bins[in->window_start] + in->bins[in->window_end - 1];
 }

@@ -9,6 +9,7 @@ from harness import arguments, run
 from keeping_fixtures import PUSH, TALLY, events, step_status, steps, tallies
 from keeping_fixtures import transform_fixture as transform_fixture
 from test_metrics import parse
+from test_steps import peak_memory
 from traffic import dropped, final_counts
 
 BY_TEN = steps("tally", key="key", time="time", window=10)
@@ -142,6 +143,28 @@ def test_idle_closes_windows_which_then_stay_closed(serve):
     assert (step["watermark"], step["open_windows"], step["keys"]) == (10, 0, 0)
     assert tallies(daemon.roundtrip(events(time=[3, 10]).tobytes())) == [(10, 20, 0, 1, 2, 2)]
     assert daemon.metrics()[dropped("late")] == 1
+
+
+def test_idle_makes_late_what_a_sliding_window_that_left_would_have_had(serve):
+    daemon = serve(*BY_TEN, "step.tally.slide=5", "step.tally.merge=join", "step.tally.idle=20ms")
+    first = daemon.roundtrip(events(time=[1, 2]).tobytes())
+    assert tallies(first) == [(-5, 5, 0, 2, 1, 2), (0, 10, 0, 2, 1, 2)]
+    second = daemon.roundtrip(events(time=[9, 10]).tobytes())
+    assert tallies(second) == [(5, 15, 0, 1, 2, 2), (10, 20, 0, 1, 2, 2)]
+
+
+def test_idle_lets_a_window_of_records_leave_in_parts(serve):
+    daemon = serve(*steps("tally", window="3 records", idle="20ms"))
+    assert tallies(daemon.roundtrip(events(value=[1, 2]).tobytes())) == [(0, 3, 0, 2, 1, 2)]
+    assert tallies(daemon.roundtrip(events(value=[3]).tobytes())) == [(0, 3, 0, 1, 3, 3)]
+
+
+def test_large_windows_of_few_records_are_not_all_in_memory_at_once(start):
+    """The 1000 together take 500 MiB."""
+    daemon = start("engine.threads=1", *steps("bin,peak", bins="BINS", window="2 records"))
+    before = peak_memory(daemon)
+    assert daemon.roundtrip(events(key=range(2000)).tobytes()) == np.uint64([2] * 1000).tobytes()
+    assert peak_memory(daemon) - before < 500 << 20
 
 
 def test_the_clock_closes_a_window_with_no_further_record(serve):

@@ -55,6 +55,7 @@ struct cuda_backend {
 	struct backend_config config;
 	struct device devices[SETTINGS_MAX_DEVICES];
 	size_t device_count, stream_count;
+	size_t memory; /* Of a device, in bytes. */
 	struct dispatch *dispatches;
 	size_t dispatch_count;
 	struct pool *pool;
@@ -259,12 +260,42 @@ static void cuda_unload(struct backend *self, void *loaded)
 	free(program);
 }
 
+static int refuse_room(const struct step *step, size_t most, size_t left, struct error *error)
+{
+	const struct keeping *keeping = &step->keeping;
+	error_format(error, "step %s may need %s", step->name, text_size(most).text);
+	if (keeping->key_count > 0)
+		error_append(error, " for %zu keys of %zu bytes", keeping->max_keys,
+			     keeping_value_size(keeping));
+	error_append(error, ", and the GPU has %s for it; ", text_size(left).text);
+	if (keeping->key_count > 0)
+		error_append(error, "lower step.%s.max_keys, or ", step->name);
+	if (keeping->timing.lateness != 0)
+		error_append(error, "lower step.%s.lateness, or ", step->name);
+	error_append(error, "set its backend = cpu");
+	return -ENODEV;
+}
+
+static int check_room(const struct plan *plan, size_t left, struct error *error)
+{
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct step *step = plan->groups[i].steps[0];
+		size_t most = step->on_cpu || step->keeping.kind == KEEPS_NOTHING
+				      ? 0
+				      : cuda_store_most_bytes(&step->keeping);
+		if (most > left)
+			return refuse_room(step, most, left, error);
+		left -= most;
+	}
+	return 0;
+}
+
 static int cuda_load(struct backend *self, const struct transform *transform, void **loaded,
 		     struct error *error)
 {
 	struct cuda_backend *cuda = cuda_of(self);
 	struct program *program = memory_alloc(1, sizeof(*program));
-	int rc = 0;
+	int rc = check_room(&transform->plan, cuda->memory, error);
 	for (size_t i = 0; rc == 0 && i < cuda->device_count; i++)
 		rc = cuda_kernel_load(transform, cuda->devices[i].id, &program->kernels[i], error);
 	if (rc == 0)
@@ -410,39 +441,17 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 	cuda->dispatch_count = backend->lanes * BUFFERS_PER_STREAM;
 }
 
-static int check_room(const struct plan *plan, const struct gpu_info *info, struct error *error)
-{
-	size_t left = info->memory;
-	for (size_t i = 0; i < plan->group_count; i++) {
-		const struct step *step = plan->groups[i].steps[0];
-		size_t most = step->on_cpu || step->keeping.kind == KEEPS_NOTHING
-				      ? 0
-				      : cuda_store_most_bytes(&step->keeping);
-		if (most > left)
-			return error_set(
-				error, ENODEV,
-				"step %s may need %s for %zu keys of %zu bytes, and the GPU has "
-				"%s for it; lower step.%s.max_keys, or set its backend = cpu",
-				step->name, text_size(most).text, step->keeping.max_keys,
-				keeping_value_size(&step->keeping), text_size(left).text,
-				step->name);
-		left -= most;
-	}
-	return 0;
-}
-
 int backend_cuda_create(const struct backend_config *config, struct backend **backend,
 			struct error *error)
 {
 	struct gpu_info info;
 	int rc = gpu_find(&config->settings->devices, &info, error);
-	if (rc == 0)
-		rc = check_room(&config->transform->plan, &info, error);
 	if (rc != 0)
 		return rc;
 
 	struct cuda_backend *cuda = memory_alloc(1, sizeof(*cuda));
 	cuda->config = *config;
+	cuda->memory = info.memory;
 	plan(cuda, &info.devices, info.name);
 	cuda->dispatches = memory_alloc(cuda->dispatch_count, sizeof(*cuda->dispatches));
 	if (allocate(cuda, error) != 0) {
