@@ -190,18 +190,25 @@ static int find_bound(const struct step_reader *reader, const char *name, struct
 			 keeping->timing.is_float ? "a double" : "an int64_t");
 }
 
+int keeping_check_rules(const struct step_reader *reader, const struct key_rule *rules,
+			size_t count)
+{
+	for (const struct key_rule *rule = rules; rule < rules + count; rule++) {
+		if (rule->text->value != NULL && !rule->applies)
+			return error_set(reader->error, EINVAL, "%s: step.%s.%s needs %s",
+					 rule->text->origin, reader->step->name, rule->key,
+					 rule->needs);
+	}
+	return 0;
+}
+
 static int check_kind(const struct step_reader *reader)
 {
 	const struct step_settings *set = reader->settings;
 	const struct step *step = reader->step;
 	enum keeping_kind kind = step->keeping.kind;
 	const char *keeps = "a State argument or a window";
-	const struct {
-		const char *key;
-		const struct setting_text *text;
-		bool applies;
-		const char *needs;
-	} rules[] = {
+	const struct key_rule rules[] = {
 		{"window", &set->window, step->form == STEP_RECORD && step->keeping.state == NULL,
 		 "a void function without a State argument; a later step can filter its results"},
 		{"bins", &set->bins, set->window.value != NULL, "a window, such as window = all"},
@@ -212,13 +219,7 @@ static int check_kind(const struct step_reader *reader)
 		{"max_keys", &set->max_keys, set->key.value != NULL, "a key"},
 		{"merge", &set->merge, kind == KEEPS_WINDOWS, "a window without bins"},
 	};
-	for (size_t i = 0; i < ARRAY_LENGTH(rules); i++) {
-		if (rules[i].text->value != NULL && !rules[i].applies)
-			return error_set(reader->error, EINVAL, "%s: step.%s.%s needs %s",
-					 rules[i].text->origin, step->name, rules[i].key,
-					 rules[i].needs);
-	}
-	return 0;
+	return keeping_check_rules(reader, rules, ARRAY_LENGTH(rules));
 }
 
 int keeping_read(const struct step_reader *reader)

@@ -131,12 +131,7 @@ static int check_applies(const struct step_reader *reader)
 	bool by_field = source == TIME_FIELD;
 	bool has_length =
 		set->window.value != NULL && source != TIME_NONE && source != TIME_MESSAGE;
-	const struct {
-		const char *key;
-		const struct setting_text *text;
-		bool applies;
-		const char *needs;
-	} rules[] = {
+	const struct key_rule rules[] = {
 		{"time", &set->time, by_field && (has_length || set->expire.value != NULL),
 		 "expire, or a window of a length in time"},
 		{"time_unit", &set->time_unit, by_field, "time = FIELD"},
@@ -148,13 +143,7 @@ static int check_applies(const struct step_reader *reader)
 		{"idle", &set->idle, has_length && source != TIME_CLOCK,
 		 "a window of records, or one with time = FIELD"},
 	};
-	for (size_t i = 0; i < ARRAY_LENGTH(rules); i++) {
-		if (rules[i].text->value != NULL && !rules[i].applies)
-			return error_set(reader->error, EINVAL, "%s: step.%s.%s needs %s",
-					 rules[i].text->origin, reader->step->name, rules[i].key,
-					 rules[i].needs);
-	}
-	return 0;
+	return keeping_check_rules(reader, rules, ARRAY_LENGTH(rules));
 }
 
 static int read_unit(const struct step_reader *reader, long double *unit)

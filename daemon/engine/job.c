@@ -34,6 +34,7 @@ static void grow(struct job_results *results, size_t count, size_t size)
 void job_results_append(struct job_results *results, struct job_results *more, size_t size)
 {
 	if (more->count > 0 && results->count == 0) {
+		job_results_release(results); /* A crash may have emptied them. */
 		results->data = more->data;
 		results->loan = more->loan;
 	} else {

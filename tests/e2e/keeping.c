@@ -137,6 +137,11 @@ void per_last(const struct tally *in, int32_t *out)
 	*out = 60 / in->last;
 }
 
+void longest(const struct tally *in, int32_t *out)
+{
+	*out = in->count > *out ? in->count : *out;
+}
+
 void peeks(const struct tally *in, int32_t *out)
 {
 	*out = in[1].count;
@@ -153,7 +158,7 @@ int32_t weigh(const struct event *in, int64_t *weight)
 	return in->key;
 }
 
-void peak(const struct histogram *in, uint64_t *out)
+void ends(const struct histogram *in, uint64_t *out)
 {
 	*out = in->bins[in->window_start] + in->bins[in->window_end - 1];
 }

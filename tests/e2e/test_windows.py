@@ -41,6 +41,11 @@ CASES = {
         {"seconds": [-0.1, -0.0, 0.2499, 0.25]},
         [(-0.25, 0, 1), (0, 0.25, 2), (0.25, 0.5, 1)],
     ),
+    "inexact-floats": (
+        steps("count_floats", time="seconds", window=0.1),
+        {"seconds": [0.3]},
+        [(0.2, 3 * 0.1, 1)],
+    ),
     "slide": (
         steps("tally", time="time", window=10, slide=5, merge="join"),
         {"time": [1, 7, 8, 31]},
@@ -161,7 +166,7 @@ def test_idle_lets_a_window_of_records_leave_in_parts(serve):
 
 def test_large_windows_of_few_records_are_not_all_in_memory_at_once(start):
     """The 1000 together take 500 MiB."""
-    daemon = start("engine.threads=1", *steps("bin,peak", bins="BINS", window="2 records"))
+    daemon = start("engine.threads=1", *steps("bin,ends", bins="BINS", window="2 records"))
     before = peak_memory(daemon)
     assert daemon.roundtrip(events(key=range(2000)).tobytes()) == np.uint64([2] * 1000).tobytes()
     assert peak_memory(daemon) - before < 500 << 20
@@ -244,6 +249,18 @@ def test_a_crash_after_a_window_costs_its_results_and_no_later_ones(serve):
     producer.send(events(value=[1, 20]))
     assert consumer.recv() == np.int32(3).tobytes()
     assert step_status(daemon, "tally", 4)["records_out"] == 2
+
+
+def test_the_windows_of_messages_gather_in_a_longer_window(serve):
+    overrides = steps("tally,longest", key="key", window="message")
+    daemon = serve(PUSH, *overrides, "step.longest.window=3 records", "engine.batch_size=4KiB")
+    producer, consumer = daemon.producer(), daemon.consumer()
+    producer.send(events(key=[1] * 500 + [2] * 7))
+    producer.send(events(key=[1, 4, 4, 4, 5, 6, 6]))
+    found = b""
+    while len(found) < 8:
+        found += consumer.recv()
+    assert found == np.int32([500, 3]).tobytes()
 
 
 def test_a_crash_in_the_last_window_fails_a_run(folder, backend):

@@ -58,6 +58,14 @@ void entries_carry(struct entries *entries, const struct layout *before, const s
 	*entries = fresh;
 }
 
+size_t entries_end_of_pane(const struct entries *entries, size_t first)
+{
+	size_t end = first;
+	while (end < entries->count && entries_time(entries, end) == entries_time(entries, first))
+		end++;
+	return end;
+}
+
 struct ranked {
 	uint64_t word;
 	size_t entry;

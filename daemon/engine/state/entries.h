@@ -59,3 +59,6 @@ void entries_carry(struct entries *entries, const struct layout *before,
 /* By pane, and then by key. */
 void entries_sort(struct entries *entries);
 void entries_sort_by_key(struct entries *entries);
+
+/* Of sorted entries: the first after those that share a pane with this one. */
+size_t entries_end_of_pane(const struct entries *entries, size_t first);

@@ -32,10 +32,8 @@ void sliding_finish(struct sliding *sliding)
 
 void sliding_add(struct sliding *sliding, const struct entries *closed)
 {
-	for (size_t first = 0, end = 0; first < closed->count; first = end) {
-		while (end < closed->count &&
-		       entries_time(closed, end) == entries_time(closed, first))
-			end++;
+	for (size_t first = 0, end; first < closed->count; first = end) {
+		end = entries_end_of_pane(closed, first);
 		sliding->panes =
 			memory_resize(sliding->panes, sliding->count + 1, sizeof(*sliding->panes));
 		struct entries *pane = &sliding->panes[sliding->count++];

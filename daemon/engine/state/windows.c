@@ -146,14 +146,6 @@ static struct job_results take_values(const struct keeping *keeping, struct entr
 	return results;
 }
 
-static size_t end_of_pane(const struct entries *entries, size_t first)
-{
-	size_t end = first;
-	while (end < entries->count && entries_time(entries, end) == entries_time(entries, first))
-		end++;
-	return end;
-}
-
 static bool emit_slides(const struct emission *self, const struct entries *closed, int64_t before)
 {
 	const struct keeping *keeping = &self->step->keeping;
@@ -192,7 +184,7 @@ static bool emit_messages(struct emission *self, struct entries *closed)
 		if (first == closed->count ||
 		    entries_time(closed, first) != (int64_t)slice->job->number)
 			continue;
-		size_t count = end_of_pane(closed, first) - first;
+		size_t count = entries_end_of_pane(closed, first) - first;
 		write_bounds(&self->step->keeping, (int64_t)self->windows->message_start,
 			     (int64_t)pass_position_at(pass, group, i + 1),
 			     entries_value(closed, first), count);
@@ -243,7 +235,7 @@ static bool emit_panes(struct windows *windows, const struct pass *pass, struct 
 {
 	const struct keeping *keeping = &pass->plan->groups[windows->group].steps[0]->keeping;
 	for (size_t first = 0, last; first < closed->count; first = last) {
-		last = end_of_pane(closed, first);
+		last = entries_end_of_pane(closed, first);
 		int64_t pane = entries_time(closed, first);
 		write_bounds(keeping, pane, pane + windows_span(pass, windows->group),
 			     entries_value(closed, first), last - first);
