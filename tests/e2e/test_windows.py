@@ -233,7 +233,7 @@ def test_large_windows_stay_whole_while_they_wait_for_a_consumer(serve, names, t
 
 
 def test_a_key_that_a_crash_kept_from_its_call_gives_no_result(start):
-    daemon = start(PUSH, *steps("shares", key="key", window="5 records"))
+    daemon = start(PUSH, "engine.threads=1", *steps("shares", key="key", window="5 records"))
     producer, consumer = daemon.producer(), daemon.consumer()
     producer.send(events(key=[8], value=[3]))
     producer.send(events(key=[7, 6], value=[0, 1]))
