@@ -19,7 +19,7 @@ void log_set_level(enum log_level level);
  * for it, the oldest entries are lost. */
 void log_start_queue(void);
 
-/* Waits for the queue to empty, but for a second at most. exit does this too, and _exit does not. */
+/* Waits for the queue to empty, for a second at most. exit does this too, and _exit does not. */
 void log_flush(void);
 
 /* Those that gave way in the queue, or whose write failed. */

@@ -27,7 +27,8 @@ static int parse_length(const char *text, struct length *length, struct error *e
 	} units[] = {{"", 0},     {"ps", 1e-3L},  {"ns", 1},      {"us", 1e3L},   {"ms", 1e6L},
 		     {"s", 1e9L}, {"min", 6e10L}, {"h", 3.6e12L}, {"d", 8.64e13L}};
 	size_t digits = strspn(text, "0123456789.");
-	char *number = memory_printf("%.*s", (int)digits, text);
+	char *number = memory_strdup(text);
+	number[digits] = '\0';
 	length->number = 1;
 	int rc = digits > 0 ? number_parse(number, 0, &length->number) : 0;
 	free(number);

@@ -71,20 +71,20 @@ bool pass_arrive(struct pass *pass, size_t stream);
 
 /* Once the group's source has arrived. Unless it filters, this also sets the starts of its results.
  */
-const struct pass_calls *pass_plan_calls(struct pass *pass, size_t group);
+const struct pass_calls *pass_plan_calls(struct pass *pass, size_t index);
 
 /* The position, as the group sees it, at which a slice starts. */
-uint64_t pass_position_at(const struct pass *pass, size_t group, size_t slice);
+uint64_t pass_position_at(const struct pass *pass, size_t index, size_t slice);
 
 /* Sets where a slice's results, and the records that it turned down, end. In order of the slices.
  */
-void pass_note_results(struct pass *pass, size_t group, size_t slice, size_t results);
+void pass_note_results(struct pass *pass, size_t index, size_t slice, size_t results);
 
 /* Once all are noted: counts the group's records. */
-void pass_count_results(struct pass *pass, size_t group);
+void pass_count_results(struct pass *pass, size_t index);
 
 /* That, and then what it has produced arrives in host memory. */
-bool pass_end_calls(struct pass *pass, size_t group);
+bool pass_end_calls(struct pass *pass, size_t index);
 
 /* For EVENT_SAVE, by the pass whose turn it is, once the tail is in place. */
 void pass_save_stream(const struct pass *pass, size_t stream);

@@ -123,7 +123,7 @@ static void run_records(const struct call *call, size_t first, size_t count, con
 	char *results = memory_alloc(calls + 1, step->out->size);
 	step->code->run(in, results, keep, count, params, position);
 	for (size_t i = 0; i < calls; i++) {
-		bool kept = (step->form != STEP_FILTER || keep[i]) &&
+		bool kept = (keep == NULL || step->form != STEP_FILTER || keep[i]) &&
 			    finish_call(call, results + i * step->out->size,
 					out + i * result_size(group), params,
 					position / step->stride * step->each + i);

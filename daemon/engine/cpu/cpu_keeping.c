@@ -311,7 +311,7 @@ static bool visit_shards(struct walk *walk, uint64_t ticket, const struct store_
 {
 	struct shards *shards = &walk->store->shards;
 	size_t count = pass_count(walk->pass, walk->pass->calls[walk->group].starts);
-	uint32_t ends[SHARDS_MOST];
+	uint32_t ends[SHARDS_MOST] = {0};
 	if (!walk->holds_all)
 		sort_by_shard(walk, count, ends);
 	for (size_t i = 0; i < shards->count; i++) {

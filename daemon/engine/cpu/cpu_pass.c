@@ -119,7 +119,7 @@ void cpu_pass_fill_in(struct chain_call *call, const struct pass *pass)
 {
 	const struct group *group = call->group;
 	call->results = group->filters ? 0 : call->count * group->steps[0]->each;
-	if (call->results > 0 && !cpu_pass_writes_jobs(pass->plan, group->out))
+	if (call->out != NULL && !cpu_pass_writes_jobs(pass->plan, group->out))
 		memset(call->out, 0, call->results * pass->plan->streams[group->out].size);
 	if (call->turned_down != NULL)
 		memset(call->turned_down, 0, call->count * group->steps[0]->in->size);

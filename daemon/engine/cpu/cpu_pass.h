@@ -26,7 +26,7 @@ struct cpu_pass {
 };
 
 /* Sets up a group that it may run, for so many records of its root. False when out of memory. */
-bool cpu_pass_prepare(struct cpu_pass *cpu, const struct plan *plan, size_t group, size_t records);
+bool cpu_pass_prepare(struct cpu_pass *cpu, const struct plan *plan, size_t index, size_t records);
 void cpu_pass_finish(struct cpu_pass *cpu);
 
 /* Whether a group on the CPU writes it straight into the jobs, so that it needs no memory. */
@@ -51,7 +51,7 @@ bool cpu_pass_run(struct cpu_pass *cpu, struct pass *pass, size_t group);
 
 /* The parts of that. The call is for one slice, and its results follow those of the slice before.
  */
-struct chain_call cpu_pass_aim(struct cpu_pass *cpu, const struct pass *pass, size_t group,
+struct chain_call cpu_pass_aim(struct cpu_pass *cpu, const struct pass *pass, size_t index,
 			       size_t slice);
 const void *cpu_pass_params(struct cpu_pass *cpu, const struct job *job);
 

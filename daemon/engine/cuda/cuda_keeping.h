@@ -12,5 +12,5 @@
 /* The group's calls have been planned. Sets *on_gpu if a state's results are then where launch put
  * them, with their calls yet to be ended; otherwise the group is done. It fails as cuda_wait does.
  */
-cudaError_t cuda_keeping_run(struct cuda_batch *self, const struct cuda_kernel *kernel,
+cudaError_t cuda_keeping_run(struct cuda_batch *batch, const struct cuda_kernel *kernel,
 			     size_t group, struct kernel_launch *launch, bool *on_gpu);

@@ -18,11 +18,6 @@ static unsigned char *_Atomic area;
 static size_t area_size; /* Like the other constants, set before area is. */
 static size_t *lengths;  /* In units, for each unit: 0 unless a block starts there. */
 
-static size_t *length_of(const void *block)
-{
-	return &lengths[(size_t)((const unsigned char *)block - area) / UNIT_BYTES];
-}
-
 bool pinned_pool_holds(const void *pointer)
 {
 	const unsigned char *start = atomic_load_explicit(&area, memory_order_acquire);
@@ -75,6 +70,11 @@ static bool stalled; /* A wait has timed out since a block was last freed. */
 /* What this thread's last large message took, and the block set aside for its next. */
 static _Thread_local size_t expected_units;
 static _Thread_local void *reserved;
+
+static size_t *length_of(const void *block)
+{
+	return &lengths[(size_t)((const unsigned char *)block - area) / UNIT_BYTES];
+}
 
 /* The first gap that fits, so that light load stays on memory that is still in the cache. */
 static void *claim(size_t units)

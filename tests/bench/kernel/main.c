@@ -14,13 +14,13 @@
 #include "report.h"
 #include "worker.h"
 
-static bool is_pending(const struct plan *plan)
+static bool is_pending(const struct bench_plan *plan)
 {
 	return plan_memory_pending(plan, MEMORY_RESIDENT) ||
 	       plan_memory_pending(plan, MEMORY_PINNED);
 }
 
-static void fail_pending(struct plan *plan, const char *reason)
+static void fail_pending(struct bench_plan *plan, const char *reason)
 {
 	for (size_t index = 0; index < WORKLOAD_COUNT; index++)
 		for (int memory = 0; memory < MEMORY_COUNT; memory++)
@@ -29,7 +29,7 @@ static void fail_pending(struct plan *plan, const char *reason)
 					result_fail(&plan->results[index][memory][kind], reason);
 }
 
-static void run_child(struct plan *plan, unsigned seconds_left)
+static void run_child(struct bench_plan *plan, unsigned seconds_left)
 {
 	alarm(seconds_left);
 	struct error error;
@@ -39,7 +39,7 @@ static void run_child(struct plan *plan, unsigned seconds_left)
 }
 
 /* Every child settles at least one result, so the loop ends. */
-static void run_children(struct plan *plan, unsigned time_limit_s)
+static void run_children(struct bench_plan *plan, unsigned time_limit_s)
 {
 	uint64_t start = clock_now();
 	while (is_pending(plan)) {
@@ -71,8 +71,8 @@ static void run_children(struct plan *plan, unsigned time_limit_s)
 
 int main(int argc, char **argv)
 {
-	struct plan *plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE,
-				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct bench_plan *plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	REQUIRE(plan != MAP_FAILED);
 
 	struct options options;

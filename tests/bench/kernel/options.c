@@ -104,7 +104,7 @@ static void select_variants(struct result results[VARIANT_COUNT], const struct w
 	}
 }
 
-int options_parse(int argc, char **argv, struct options *options, struct plan *plan,
+int options_parse(int argc, char **argv, struct options *options, struct bench_plan *plan,
 		  struct error *error)
 {
 	static const struct option known[] = {

@@ -11,7 +11,7 @@ struct options {
 };
 
 /* Marks what is selected in a zeroed plan. */
-int options_parse(int argc, char **argv, struct options *options, struct plan *plan,
+int options_parse(int argc, char **argv, struct options *options, struct bench_plan *plan,
 		  struct error *error);
 
 void options_print_help(void);

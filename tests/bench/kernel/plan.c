@@ -17,13 +17,13 @@ static bool any_pending(const struct result results[VARIANT_COUNT])
 	return false;
 }
 
-bool plan_workload_pending(const struct plan *plan, size_t workload)
+bool plan_workload_pending(const struct bench_plan *plan, size_t workload)
 {
 	return any_pending(plan->results[workload][MEMORY_RESIDENT]) ||
 	       any_pending(plan->results[workload][MEMORY_PINNED]);
 }
 
-bool plan_memory_pending(const struct plan *plan, enum memory_kind memory)
+bool plan_memory_pending(const struct bench_plan *plan, enum memory_kind memory)
 {
 	for (size_t workload = 0; workload < WORKLOAD_COUNT; workload++)
 		if (any_pending(plan->results[workload][memory]))
@@ -31,7 +31,7 @@ bool plan_memory_pending(const struct plan *plan, enum memory_kind memory)
 	return false;
 }
 
-size_t plan_records(const struct plan *plan, const struct workload *workload,
+size_t plan_records(const struct bench_plan *plan, const struct workload *workload,
 		    enum memory_kind memory)
 {
 	size_t records = plan->bytes[memory] / MAX(workload->in_size, workload->out_size);

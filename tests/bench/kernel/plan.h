@@ -39,7 +39,7 @@ struct result {
 };
 
 /* Holds no pointer to the heap, since it is shared between processes. */
-struct plan {
+struct bench_plan {
 	int device;
 	size_t bytes[MEMORY_COUNT]; /* Of input or of output, whichever is larger. */
 	char card[256];
@@ -50,11 +50,11 @@ struct plan {
 
 const char *memory_name(enum memory_kind memory);
 
-bool plan_workload_pending(const struct plan *plan, size_t workload);
-bool plan_memory_pending(const struct plan *plan, enum memory_kind memory);
+bool plan_workload_pending(const struct bench_plan *plan, size_t workload);
+bool plan_memory_pending(const struct bench_plan *plan, enum memory_kind memory);
 
 /* How many records of a workload fit in a kind of memory. */
-size_t plan_records(const struct plan *plan, const struct workload *workload,
+size_t plan_records(const struct bench_plan *plan, const struct workload *workload,
 		    enum memory_kind memory);
 
 void result_fail(struct result *result, const char *reason);

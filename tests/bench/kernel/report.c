@@ -17,7 +17,7 @@ static double gb_per_s(const struct workload *workload, const struct result *res
 	return bytes / result->median_s * 1e-9;
 }
 
-static bool is_shortened(const struct plan *plan, const struct workload *workload,
+static bool is_shortened(const struct bench_plan *plan, const struct workload *workload,
 			 enum memory_kind memory, const struct result *result)
 {
 	return result->records < plan_records(plan, workload, memory);
@@ -36,7 +36,7 @@ static void print_ratio(double ours, double theirs)
 		printf(" %6s", "-");
 }
 
-static void print_row(const struct plan *plan, size_t index, enum memory_kind memory)
+static void print_row(const struct bench_plan *plan, size_t index, enum memory_kind memory)
 {
 	const struct workload *workload = workload_at(index);
 	const struct result *results = plan->results[index][memory];
@@ -77,7 +77,7 @@ static bool any_selected(const struct result results[VARIANT_COUNT])
 	return false;
 }
 
-static void print_table(const struct plan *plan, enum memory_kind memory)
+static void print_table(const struct bench_plan *plan, enum memory_kind memory)
 {
 	printf("\n%s, %s data, up to %zu MiB each way: GB/s read plus written\n", plan->card,
 	       memory_name(memory), plan->bytes[memory] / MIB);
@@ -91,7 +91,7 @@ static void print_table(const struct plan *plan, enum memory_kind memory)
 }
 
 /* A reason that repeats the one before is left out. */
-static unsigned print_notes(const struct plan *plan, enum outcome outcome)
+static unsigned print_notes(const struct bench_plan *plan, enum outcome outcome)
 {
 	unsigned count = 0;
 	const char *last_reason = "";
@@ -114,7 +114,7 @@ static unsigned print_notes(const struct plan *plan, enum outcome outcome)
 	return count;
 }
 
-unsigned report_print(const struct plan *plan)
+unsigned report_print(const struct bench_plan *plan)
 {
 	unsigned failures = print_notes(plan, OUTCOME_FAILED);
 	for (int memory = 0; memory < MEMORY_COUNT; memory++)
@@ -127,7 +127,7 @@ unsigned report_print(const struct plan *plan)
 	return failures;
 }
 
-static json_t *result_to_json(const struct plan *plan, size_t index, enum memory_kind memory,
+static json_t *result_to_json(const struct bench_plan *plan, size_t index, enum memory_kind memory,
 			      enum variant_kind kind)
 {
 	const struct workload *workload = workload_at(index);
@@ -151,7 +151,7 @@ static json_t *result_to_json(const struct plan *plan, size_t index, enum memory
 	return json;
 }
 
-int report_write_json(const struct plan *plan, const char *path, struct error *error)
+int report_write_json(const struct bench_plan *plan, const char *path, struct error *error)
 {
 	json_t *results = json_array();
 	for (int memory = 0; memory < MEMORY_COUNT; memory++)

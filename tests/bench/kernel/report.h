@@ -5,6 +5,6 @@
 #include "plan.h"
 
 /* Prints the tables, and returns how many selected measurements have no figure that should. */
-unsigned report_print(const struct plan *plan);
+unsigned report_print(const struct bench_plan *plan);
 
-int report_write_json(const struct plan *plan, const char *path, struct error *error);
+int report_write_json(const struct bench_plan *plan, const char *path, struct error *error);

@@ -32,13 +32,13 @@ static int buffers_init(struct buffers *buffers, size_t size, enum memory_kind m
 	return 0;
 }
 
-static enum memory_kind larger_memory(const struct plan *plan)
+static enum memory_kind larger_memory(const struct bench_plan *plan)
 {
 	return plan->bytes[MEMORY_PINNED] > plan->bytes[MEMORY_RESIDENT] ? MEMORY_PINNED
 									 : MEMORY_RESIDENT;
 }
 
-int rig_init(struct rig *rig, const struct plan *plan, struct error *error)
+int rig_init(struct rig *rig, const struct bench_plan *plan, struct error *error)
 {
 	*rig = (struct rig){0};
 	CHECK_CUDA(cudaStreamCreateWithFlags(&rig->stream, cudaStreamNonBlocking));
@@ -100,8 +100,8 @@ static int check_reference(const struct rig *rig, const struct workload *workloa
 	return status;
 }
 
-int rig_prepare(const struct rig *rig, const struct plan *plan, const struct workload *workload,
-		struct error *error)
+int rig_prepare(const struct rig *rig, const struct bench_plan *plan,
+		const struct workload *workload, struct error *error)
 {
 	const struct buffers *resident = &rig->buffers[MEMORY_RESIDENT];
 	const struct buffers *pinned = &rig->buffers[MEMORY_PINNED];

@@ -18,8 +18,8 @@ struct rig {
 	cudaEvent_t fork, join, marks[RIG_MAX_RUNS + 1];
 };
 
-int rig_init(struct rig *rig, const struct plan *plan, struct error *error);
+int rig_init(struct rig *rig, const struct bench_plan *plan, struct error *error);
 
 /* Fills the inputs for a workload, computes the reference and checks it against the host's loop. */
-int rig_prepare(const struct rig *rig, const struct plan *plan, const struct workload *workload,
-		struct error *error);
+int rig_prepare(const struct rig *rig, const struct bench_plan *plan,
+		const struct workload *workload, struct error *error);

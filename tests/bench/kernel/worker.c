@@ -42,7 +42,7 @@ static void *build_kernel(void *argument)
 	return NULL;
 }
 
-static void builds_start(struct build builds[WORKLOAD_COUNT], const struct plan *plan)
+static void builds_start(struct build builds[WORKLOAD_COUNT], const struct bench_plan *plan)
 {
 	for (size_t i = 0; i < WORKLOAD_COUNT; i++) {
 		if (plan->results[i][MEMORY_RESIDENT][VARIANT_STRUCTPIPE].outcome !=
@@ -66,7 +66,7 @@ static void builds_wait(struct build builds[WORKLOAD_COUNT])
 			pthread_join(builds[i].thread, NULL);
 }
 
-static int open_card(struct plan *plan, struct error *error)
+static int open_card(struct bench_plan *plan, struct error *error)
 {
 	struct cudaDeviceProp properties;
 	CHECK_CUDA(cudaSetDevice(plan->device));
@@ -85,7 +85,7 @@ static bool gpu_recovers(void)
 }
 
 /* False if the GPU is lost. */
-static bool run_workload(struct plan *plan, const struct rig *rig, size_t index,
+static bool run_workload(struct bench_plan *plan, const struct rig *rig, size_t index,
 			 const struct build *build)
 {
 	struct job job = {.rig = rig, .workload = workload_at(index), .kernel = build->kernel};
@@ -114,7 +114,7 @@ static bool run_workload(struct plan *plan, const struct rig *rig, size_t index,
 	return gpu_recovers();
 }
 
-int worker_run(struct plan *plan, struct error *error)
+int worker_run(struct bench_plan *plan, struct error *error)
 {
 	int status = open_card(plan, error);
 	if (status < 0)

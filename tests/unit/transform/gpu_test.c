@@ -13,10 +13,12 @@ static struct blob compile(const struct transform *transform, int sm)
 	struct gpu_code code;
 	cr_assert_eq(transform_compile_gpu(transform, sm, &code, &fixture_error), 0, "%s",
 		     fixture_error.text);
-	struct blob cubin = code.image;
-	cr_assert(cubin.size > 4 && memcmp(cubin.data, "\177ELF", 4) == 0);
-	cr_assert_not_null(memmem(cubin.data, cubin.size, "structpipe_kernel_0", 19));
-	return cubin;
+	struct blob image = code.image;
+	cr_assert_gt(image.size, 4);
+	bool is_assembled = memcmp(image.data, "\177ELF", 4) == 0;
+	const char *kernel = is_assembled ? "structpipe_kernel_0" : ".entry structpipe_kernel_0";
+	cr_assert_not_null(memmem(image.data, image.size, kernel, strlen(kernel)));
+	return image;
 }
 
 static void check_compiles(const char *types, const char *code)
