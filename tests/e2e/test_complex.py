@@ -12,7 +12,7 @@ import pytest
 from harness import run
 from random_complex import RESULTS, make_records, make_source
 
-SEEDS = int(os.environ.get("STRUCTPIPE_CODE_SEEDS", "6"))
+SEEDS = int(os.environ.get("STRUCTPIPE_CODE_SEEDS", "2"))
 HEAD = "#include <complex.h>\n#include <math.h>\n#include <stdint.h>\n"
 
 

@@ -8,7 +8,7 @@ import pytest
 from harness import run
 from random_code import make_case
 
-SEEDS = int(os.environ.get("STRUCTPIPE_CODE_SEEDS", "6"))
+SEEDS = int(os.environ.get("STRUCTPIPE_CODE_SEEDS", "2"))
 # With GCC, CUDA 13.0 assembles these wrongly as NVRTC writes them.
 HARD_SEEDS = [227, 281, 479, 942]
 

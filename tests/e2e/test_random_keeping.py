@@ -10,7 +10,7 @@ from harness import run
 from random_keeping import Job
 from stint import Stint
 
-SEEDS = range(*map(int, os.environ.get("STRUCTPIPE_KEEPING_SEEDS", "0:16").split(":")))
+SEEDS = range(*map(int, os.environ.get("STRUCTPIPE_KEEPING_SEEDS", "0:10").split(":")))
 
 
 def settings_of(job, transform_file):

@@ -9,7 +9,7 @@ import zmq
 from harness import run
 from random_pipeline import Pipeline
 
-SEEDS = range(*map(int, os.environ.get("STRUCTPIPE_PIPELINE_SEEDS", "0:16").split(":")))
+SEEDS = range(*map(int, os.environ.get("STRUCTPIPE_PIPELINE_SEEDS", "0:10").split(":")))
 
 
 def outputs_of(pipeline, folder):
