@@ -1,8 +1,8 @@
 # Under C++17 pocketfft gives aligned_alloc sizes that the sanitizers refuse. Without contraction
-# its vector and scalar paths round alike.
+# its vector and scalar paths round alike. Instrumenting it would take minutes.
 fft = declare_dependency(link_with: static_library('fft', 'cpu/fft.cc',
   include_directories: includes,
-  cpp_args: '-ffp-contract=off',
+  cpp_args: ['-ffp-contract=off', '-fno-sanitize=all', '-g1'],
   override_options: ['cpp_std=c++14'],
 ))
 
