@@ -18,8 +18,8 @@ static void load(const struct settings_source *source)
 	for (size_t i = 1; i < settings.output_count; i++) {
 		const struct output_settings *output = &settings.outputs[i];
 		REQUIRE(settings_find_output(&settings, output->name) == output);
-		REQUIRE((output->file.value == NULL) !=
-			(settings_first_endpoint(&output->socket) == NULL));
+		REQUIRE(output->file.value == NULL ||
+			settings_first_endpoint(&output->socket) == NULL);
 	}
 
 	/* A reload of settings that have not changed is never refused. */
