@@ -26,7 +26,6 @@ NOT_RUN = {
         "changes the machine; test_install.py installs into a staging folder"
     ),
     r"sudo tests/install/clean_root\.sh": "needs root and a Debian mirror",
-    r"pip install numpy |python3 tests/bench/": "a benchmark, which needs a GPU and its peers",
     r"pip install ": "test_python_usage.py installs both ways, without a network",
 }
 PAGES_NOT_RUN = {"performance.md": "benchmarks, which need a GPU and a quiet machine"}

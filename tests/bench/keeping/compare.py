@@ -2,7 +2,7 @@
 """Measures state, windows and histograms beside the PCIe link, DuckDB, Numba, CuPy and WindFlow.
 
 Every contender's results are checked against NumPy's. The status is 1 if anything failed or missed
-its target. docs/contributing.md has the method.
+its target. docs/performance.md has the method.
 """
 
 import functools
