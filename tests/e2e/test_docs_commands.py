@@ -19,7 +19,7 @@ from harness import BINARY, PATIENCE, ROOT, run
 
 CLEAN_ROOT = "changes the machine; tests/install/clean_root.sh runs it in a container"
 NOT_RUN = {
-    r"(\w+=(\S+|\".*\") )*\./dev |\.ci/run": "builds, or runs these tests",
+    r"(\w+=(\S+|\".*\") +)*\./dev |\.ci/run": "builds, or runs these tests",
     r"sudo apt-get ": CLEAN_ROOT,
     r"sudo journalctl ": "needs systemd; under_systemd.py reads the journal",
     r"sudo (meson install|ldconfig|systemd-sysusers|systemctl daemon-reload)": (
