@@ -15,11 +15,13 @@ static void load(const struct settings_source *source)
 	size_t endpoints = settings.input.socket.bind.count + settings.input.socket.connect.count;
 	REQUIRE(endpoints > 0 && endpoints <= SETTINGS_MAX_ENDPOINTS);
 	REQUIRE(settings.engine.devices.count <= SETTINGS_MAX_DEVICES);
+	bool for_daemon = fuzz_succeeded(settings_check_destinations(&settings, fuzz_error()));
 	for (size_t i = 1; i < settings.output_count; i++) {
 		const struct output_settings *output = &settings.outputs[i];
 		REQUIRE(settings_find_output(&settings, output->name) == output);
-		REQUIRE(output->file.value == NULL ||
-			settings_first_endpoint(&output->socket) == NULL);
+		int destinations = (output->file.value != NULL) +
+				   (settings_first_endpoint(&output->socket) != NULL);
+		REQUIRE(destinations == 1 || (destinations == 0 && !for_daemon));
 	}
 
 	/* A reload of settings that have not changed is never refused. */
