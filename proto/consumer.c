@@ -318,7 +318,7 @@ structpipe_consumer_totals(struct structpipe_consumer *consumer)
 	return &consumer->totals;
 }
 
-const zmq_msg_t *consumer_frame(const struct structpipe_consumer *consumer, size_t index)
+zmq_msg_t *consumer_frame(struct structpipe_consumer *consumer, size_t index)
 {
 	return &consumer->received.parts[index];
 }

@@ -6,7 +6,7 @@
 #include "proto/structpipe.h"
 
 /* A frame of the message that was last received. */
-const zmq_msg_t *consumer_frame(const struct structpipe_consumer *consumer, size_t index);
+zmq_msg_t *consumer_frame(struct structpipe_consumer *consumer, size_t index);
 
 /* These two hold just after a receive has timed out. Whether the last handshake failed, */
 bool consumer_is_refused(const struct structpipe_consumer *consumer);

@@ -120,7 +120,7 @@ static int check_fingerprint(struct attempt *attempt)
 static int check_announcement(struct attempt *attempt)
 {
 	struct admission *admission = attempt->admission;
-	const struct message *message = attempt->message;
+	struct message *message = attempt->message;
 	if (admission->senders == NULL)
 		return 0;
 	struct finding finding =

@@ -8,6 +8,8 @@
 #include "proto/port.h"
 
 #define HEADING_SIZE 48
+#define CLEARED_SLOTS 31
+#define CLEARED_BYTES KIB /* Beside a larger payload, the look at its properties costs little. */
 
 struct sender {
 	/* The start of its announcement, which tells it from the next to get its descriptor. */
@@ -22,12 +24,16 @@ struct senders {
 	struct announcement ours;
 	struct sender *by_descriptor;
 	size_t count;
+	/* A small message of each of some connections in which there is nothing to find. */
+	zmq_msg_t cleared[CLEARED_SLOTS];
 };
 
 struct senders *senders_create(const struct layout *ours)
 {
 	struct senders *senders = memory_alloc(1, sizeof(*senders));
 	announcement_init(&senders->ours, ours, SETTING_LAST_FRAME);
+	for (size_t i = 0; i < CLEARED_SLOTS; i++)
+		zmq_msg_init(&senders->cleared[i]);
 	return senders;
 }
 
@@ -37,6 +43,8 @@ void senders_destroy(struct senders *senders)
 		return;
 	for (size_t i = 0; i < senders->count; i++)
 		free(senders->by_descriptor[i].cause);
+	for (size_t i = 0; i < CLEARED_SLOTS; i++)
+		zmq_msg_close(&senders->cleared[i]);
 	free(senders->by_descriptor);
 	announcement_finish(&senders->ours);
 	free(senders);
@@ -68,16 +76,31 @@ static void judge(struct sender *sender, const struct announcement *ours, const 
 	announcement_finish(&theirs);
 }
 
-struct finding senders_check(struct senders *senders, const zmq_msg_t *payload, size_t index,
+/* zmq_msg_gets costs a tenth of a tiny message's way through the daemon. A zmq_msg_t starts with
+ * the address of its connection's properties, which no other can get while a message holds them. */
+static uintptr_t properties_of(const zmq_msg_t *frame)
+{
+	uintptr_t address = 0;
+	memcpy(&address, frame, sizeof(address));
+	return address;
+}
+
+struct finding senders_check(struct senders *senders, zmq_msg_t *payload, size_t index,
 			     size_t frames)
 {
 	struct finding finding = {.fit = FIT_GOOD};
-	const char *text = zmq_msg_gets(payload, PORT_ANNOUNCEMENT);
-	if (text == NULL || zmq_msg_size(payload) == 0)
+	zmq_msg_t *cleared = &senders->cleared[properties_of(payload) % CLEARED_SLOTS];
+	if (properties_of(cleared) == properties_of(payload) || zmq_msg_size(payload) == 0)
 		return finding;
-	struct sender *sender = sender_of(senders, payload);
-	if (strncmp(sender->heading, text, HEADING_SIZE - 1) != 0)
+	const char *text = zmq_msg_gets(payload, PORT_ANNOUNCEMENT);
+	struct sender *sender = text != NULL ? sender_of(senders, payload) : NULL;
+	if (sender != NULL && strncmp(sender->heading, text, HEADING_SIZE - 1) != 0)
 		judge(sender, &senders->ours, text);
+	if (sender == NULL || sender->fit == FIT_GOOD) {
+		if (zmq_msg_size(payload) <= CLEARED_BYTES)
+			zmq_msg_copy(cleared, payload);
+		return finding;
+	}
 	if (announcement_payload(&sender->placement, frames) != index)
 		return finding;
 	finding = (struct finding){sender->fit, sender->cause, !sender->reported};

@@ -19,5 +19,5 @@ struct finding {
 
 /* payload is frame index of a message of that many frames. It is good if it is empty, if its sender
  * has announced nothing, or if the announcement is about another frame. */
-struct finding senders_check(struct senders *senders, const zmq_msg_t *payload, size_t index,
+struct finding senders_check(struct senders *senders, zmq_msg_t *payload, size_t index,
 			     size_t frames);
