@@ -11,6 +11,7 @@ proto_static = static_library(
     'client/terms.c',
     'client/work.c',
     'consumer.c',
+    'control.c',
     'fingerprint.c',
     'port.c',
     'producer.c',

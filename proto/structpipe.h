@@ -49,6 +49,12 @@ enum structpipe_pattern {
 
 STRUCTPIPE_API const char *structpipe_version(void);
 
+/* Changes parameters of the daemon with that control.socket, all at once and until it reloads.
+ * assignments is a list such as STRUCTPIPE_LIST("gain=5", "pose[0][3]=1.5"), with values as in
+ * [params]. -EINVAL if the daemon refuses, and then nothing has changed. */
+STRUCTPIPE_API int structpipe_set(const char *control_socket, const char *const *assignments,
+				  struct structpipe_error *error);
+
 /* ---- Fingerprints: a daemon rejects a sender whose records are laid out differently. ---- */
 
 struct structpipe_field {
@@ -280,6 +286,12 @@ STRUCTPIPE_API int structpipe_client_set_param(struct structpipe_client *client,
 					       struct structpipe_error *error);
 
 STRUCTPIPE_API void structpipe_client_clear_params(struct structpipe_client *client);
+
+/* structpipe_set on each of the client's daemons in turn, as far as the first that fails. They must
+ * be on this host. It changes the results of their other clients too. */
+STRUCTPIPE_API int structpipe_client_set(struct structpipe_client *client,
+					 const char *const *assignments,
+					 struct structpipe_error *error);
 
 /* Transforms count records. out has room for count times the layouts' most_results and does not
  * overlap in; *kept, unless NULL, is how many it got. -EBADMSG if a daemon rejected some,

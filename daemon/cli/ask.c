@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,14 +13,12 @@
 #include "service/control_path.h"
 #include "service/control_request.h"
 
-static int exchange(int fd, const char *command, uint64_t timeout, json_t **reply,
+static int exchange(int fd, const char *request, uint64_t timeout, json_t **reply,
 		    struct error *error)
 {
-	char request[64];
-	int length = snprintf(request, sizeof(request), "{\"command\":\"%s\"}", command);
 	/* A daemon with no room for us says so and hangs up, whether or not the request has come.
 	 */
-	if (send(fd, request, (size_t)length, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+	if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 && errno != EPIPE)
 		return error_errno(error, "cannot reach the daemon");
 	if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(timeout / NS_PER_MS)) <= 0)
 		return error_set(error, ETIMEDOUT, "the daemon did not answer within %g s",
@@ -33,17 +32,27 @@ static int exchange(int fd, const char *command, uint64_t timeout, json_t **repl
 	return *reply ? 0 : error_set(error, ECONNRESET, "the daemon went away without an answer");
 }
 
+int ask_daemon_for(const struct settings *settings, json_t *request, uint64_t timeout,
+		   json_t **reply, struct error *error)
+{
+	char *text = json_dumps(request, JSON_COMPACT);
+	int fd = control_path_connect(settings, error);
+	int rc = fd < 0 ? fd : exchange(fd, text, timeout, reply, error);
+	if (fd >= 0)
+		close(fd);
+	if (rc == 0 && !json_is_true(json_object_get(*reply, "ok"))) {
+		rc = error_set(error, EINVAL, "%s refused: %s", json_get_text(request, "command"),
+			       json_get_text(*reply, "error"));
+		json_decref(*reply);
+	}
+	free(text);
+	json_decref(request);
+	return rc;
+}
+
 int ask_daemon(const struct settings *settings, const char *command, uint64_t timeout,
 	       json_t **reply, struct error *error)
 {
-	int fd = control_path_connect(settings, error);
-	if (fd < 0)
-		return fd;
-	int rc = exchange(fd, command, timeout, reply, error);
-	close(fd);
-	if (rc != 0 || json_is_true(json_object_get(*reply, "ok")))
-		return rc;
-	error_format(error, "%s refused: %s", command, json_get_text(*reply, "error"));
-	json_decref(*reply);
-	return -EINVAL;
+	return ask_daemon_for(settings, json_pack("{ss}", "command", command), timeout, reply,
+			      error);
 }

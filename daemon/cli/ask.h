@@ -11,3 +11,7 @@
  * daemon's cause. The caller owns *reply. */
 int ask_daemon(const struct settings *settings, const char *command, uint64_t timeout,
 	       json_t **reply, struct error *error);
+
+/* The same for a whole request, which it takes. */
+int ask_daemon_for(const struct settings *settings, json_t *request, uint64_t timeout,
+		   json_t **reply, struct error *error);

@@ -13,6 +13,7 @@ extern const struct cli_command command_reload;
 extern const struct cli_command command_run_files;
 extern const struct cli_command command_send;
 extern const struct cli_command command_serve;
+extern const struct cli_command command_set;
 extern const struct cli_command command_state;
 extern const struct cli_command command_status;
 extern const struct cli_command command_tune;

@@ -19,6 +19,7 @@ cli_sources = files(
   'sample.c',
   'send.c',
   'serve.c',
+  'set.c',
   'state.c',
   'state_rows.c',
   'status.c',

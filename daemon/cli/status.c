@@ -168,6 +168,14 @@ static void print_state_file(const json_t *file)
 		printf("  not saved %s\n", printable(file, "failure").text);
 }
 
+static void print_params(json_t *params)
+{
+	const char *name = NULL;
+	json_t *value = NULL;
+	json_object_foreach(params, name, value)
+		printf("parameter   %s = %s\n", name, json_string_value(value));
+}
+
 static void print_status(json_t *status)
 {
 	printf("state       %s, pid %.0f, up %.0f s, %.0f reloads (%.0f refused)\n",
@@ -185,6 +193,7 @@ static void print_status(json_t *status)
 	if (json_get_number(status, "log_entries_lost") > 0)
 		printf("log         %.0f entries could not be written\n",
 		       json_get_number(status, "log_entries_lost"));
+	print_params(json_object_get(status, "params"));
 	print_flow(status);
 	print_steps(json_object_get(status, "steps"));
 	print_state_file(json_object_get(status, "state_file"));

@@ -32,6 +32,9 @@ struct backend_ops {
 	/* Optional; any thread; may block. Makes a version's program, and frees it. */
 	int (*load)(struct backend *self, const struct transform *transform, void **program,
 		    struct error *error);
+	/* With the code of base, which may be unloaded first. */
+	int (*derive)(struct backend *self, const struct version *base, const void *params,
+		      void **program, struct error *error);
 	void (*unload)(struct backend *self, void *program);
 	/* Optional; any thread; may block. Lets the device reach the caller's memory. */
 	int (*pin)(struct backend *self, void *memory, size_t size, struct error *error);

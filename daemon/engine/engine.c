@@ -65,12 +65,15 @@ static void release_version(struct engine *engine, struct version *version)
 {
 	if (--version->users > 0)
 		return;
+	struct version *base = version->base;
 	if (engine->stats.gpu_failed || engine->closing) {
 		version_destroy(version, engine->stats.gpu_failed ? NULL : engine->backend);
-		return;
+	} else {
+		engine->retiring++;
+		version_retire(version, engine->backend, engine->config.loop, on_retired, engine);
 	}
-	engine->retiring++;
-	version_retire(version, engine->backend, engine->config.loop, on_retired, engine);
+	if (base != NULL)
+		release_version(engine, base);
 }
 
 static void on_sample_checked(void *context, struct version *version)
@@ -408,8 +411,26 @@ int engine_prepare(struct engine *engine, struct transform *transform, struct ve
 	return rc;
 }
 
+int engine_prepare_params(struct engine *engine, const void *params, struct version **version,
+			  struct error *error)
+{
+	struct version *base =
+		engine->version->base != NULL ? engine->version->base : engine->version;
+	const struct transform *transform = base->transform;
+	void *own = memory_aligned(TRANSFORM_MAX_ALIGN, transform->params_size);
+	memcpy(own, params, transform->params_size);
+	if (transform->mend_params != NULL)
+		transform->mend_params(own);
+	int rc = version_derive(engine->backend, base, own, version, error);
+	if (rc != 0)
+		free(own);
+	return rc;
+}
+
 void engine_adopt(struct engine *engine, struct version *version)
 {
+	if (version->base != NULL)
+		version->base->users++;
 	release_version(engine, engine->version);
 	engine->version = version;
 }
@@ -516,6 +537,11 @@ void engine_destroy(struct engine *engine)
 const struct transform *engine_transform(const struct engine *engine)
 {
 	return engine->version->transform;
+}
+
+const void *engine_params(const struct engine *engine)
+{
+	return engine->version->params;
 }
 
 const struct engine_stats *engine_stats(const struct engine *engine)

@@ -80,6 +80,7 @@ void engine_hurry(struct engine *engine);
 
 /* The current version's; valid until engine_adopt. */
 const struct transform *engine_transform(const struct engine *engine);
+const void *engine_params(const struct engine *engine);
 const struct engine_stats *engine_stats(const struct engine *engine);
 size_t engine_batch_records(const struct engine *engine);
 
@@ -96,6 +97,9 @@ void engine_restore(struct engine *engine, struct image *image);
  * failure; it must be compatible with the current one. Jobs submitted after adopting use it. */
 int engine_prepare(struct engine *engine, struct transform *transform, struct version **version,
 		   struct error *error);
+/* Or the current code with a copy of these parameters. Nothing else may be adopted meanwhile. */
+int engine_prepare_params(struct engine *engine, const void *params, struct version **version,
+			  struct error *error);
 void engine_adopt(struct engine *engine, struct version *version);
 
 /* Lets pinned jobs use this memory, which is whole pages. Both block; any thread. */

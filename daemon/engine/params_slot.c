@@ -11,7 +11,7 @@ size_t params_slot_load(struct params_slot *slot, const struct job *job)
 	if (own > 0)
 		memcpy(slot->bytes, job->params, own);
 	if (stale > own)
-		memcpy(slot->bytes + own, (const char *)transform->params + own, stale - own);
+		memcpy(slot->bytes + own, (const char *)job->version->params + own, stale - own);
 	struct wire_bytes patches = job->patches;
 	for (struct wire_patch patch; wire_next_patch(&patches, &patch);) {
 		memcpy(slot->bytes + patch.offset, patch.data, patch.size);

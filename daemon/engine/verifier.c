@@ -74,7 +74,8 @@ static void recompute(struct sample *sample, struct chain *chain, uint64_t start
 	const struct transform *transform = sample->version->transform;
 	struct gpu_sample *gpu = &sample->gpu;
 	struct chain_call call = {chain, sample->group, .count = 1,
-				  .params = gpu->params != NULL ? gpu->params : transform->params};
+				  .params = gpu->params != NULL ? gpu->params
+								: sample->version->params};
 	size_t kept = 0;
 	for (size_t i = 0; i < gpu->count && sample->difference[0] == '\0'; i++) {
 		kept = run_record(sample, &call, i, kept);

@@ -13,24 +13,46 @@ struct retirement {
 	void *context;
 };
 
+static struct version *create(struct version made)
+{
+	static _Atomic uint64_t serials;
+	struct version *version = memory_alloc(1, sizeof(*version));
+	*version = made;
+	version->serial = ++serials;
+	version->users = 1;
+	return version;
+}
+
 int version_load(struct backend *backend, struct transform *transform, struct version **version,
 		 struct error *error)
 {
-	static _Atomic uint64_t serials;
 	void *program = NULL;
 	int rc = backend->ops->load ? backend->ops->load(backend, transform, &program, error) : 0;
-	if (rc != 0)
-		return rc;
-	*version = memory_alloc(1, sizeof(**version));
-	**version = (struct version){transform, program, ++serials, .users = 1};
-	return 0;
+	if (rc == 0)
+		*version =
+			create((struct version){transform, program, .params = transform->params});
+	return rc;
+}
+
+int version_derive(struct backend *backend, struct version *base, void *params,
+		   struct version **version, struct error *error)
+{
+	void *program = NULL;
+	int rc = backend->ops->derive ? backend->ops->derive(backend, base, params, &program, error)
+				      : 0;
+	if (rc == 0)
+		*version = create((struct version){base->transform, program, params, .base = base});
+	return rc;
 }
 
 void version_destroy(struct version *version, struct backend *backend)
 {
 	if (backend != NULL && backend->ops->unload != NULL)
 		backend->ops->unload(backend, version->program);
-	transform_destroy(version->transform);
+	if (version->base != NULL)
+		free(version->params);
+	else
+		transform_destroy(version->transform);
 	free(version);
 }
 

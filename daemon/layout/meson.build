@@ -12,6 +12,7 @@ layout = declare_dependency(
       'params.c',
       'params_file.c',
       'params_npy.c',
+      'place.c',
       'record_print.c',
       'record_random.c',
     ),

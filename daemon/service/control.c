@@ -136,6 +136,10 @@ static void serve(struct client *client, const struct control_request *request, 
 {
 	struct error error;
 	const struct control_handlers *handlers = &client->control->handlers;
+	if (request->instance != 0 && request->instance != strtoull(handlers->instance, NULL, 16)) {
+		send_outcome(client->fd, "this control socket is another daemon's");
+		return;
+	}
 	switch (request->command) {
 	case CONTROL_STATUS:
 		send_reply(client->fd,
@@ -145,7 +149,8 @@ static void serve(struct client *client, const struct control_request *request, 
 				     handlers->sockets(handlers->context)));
 		break;
 	case CONTROL_RELOAD:
-		client->awaited_reload = handlers->reload(handlers->context);
+	case CONTROL_SET:
+		client->awaited_reload = handlers->reload(handlers->context, request->params);
 		if (client->awaited_reload == 0)
 			send_outcome(client->fd, "the daemon is stopping");
 		break;
@@ -188,12 +193,12 @@ static ssize_t receive(int fd, void *packet, size_t size, int *passed)
 static void on_client_readable(uv_poll_t *poll, int status, int events UNUSED)
 {
 	struct client *client = poll->data;
-	char packet[CONTROL_MAX_REQUEST + 1];
+	char packet[CONTROL_MAX_SET + 1];
 	int fd = -1;
 	ssize_t size = receive(client->fd, packet, sizeof(packet), &fd);
 	if (status == 0 && size < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
-	struct control_request request;
+	struct control_request request = {0};
 	struct error error;
 	if (status != 0 || size <= 0)
 		client_leave(client);
@@ -201,6 +206,7 @@ static void on_client_readable(uv_poll_t *poll, int status, int events UNUSED)
 		serve(client, &request, &fd);
 	else
 		send_outcome(client->fd, error.text);
+	json_decref(request.params);
 	if (fd >= 0)
 		close(fd);
 }

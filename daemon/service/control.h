@@ -15,8 +15,9 @@ struct control;
 struct control_handlers {
 	json_t *(*status)(void *context);
 	json_t *(*sockets)(void *context); /* Goes with each status. */
-	/* Returns the number that control_reloaded will have, or 0 if the daemon is stopping. */
-	uint64_t (*reload)(void *context);
+	/* Or, unless params is NULL, sets those. Returns the number that control_reloaded will
+	 * have, or 0 if the daemon is stopping. */
+	uint64_t (*reload)(void *context, json_t *params);
 	void *context;
 	struct regions *regions;
 	const char *instance;

@@ -1,16 +1,15 @@
 #include "service/control_request.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "base/text.h"
 
 static const char *const commands[] = {
-	[CONTROL_STATUS] = "status",
-	[CONTROL_RELOAD] = "reload",
-	[CONTROL_ATTACH] = "attach",
-	[CONTROL_DETACH] = "detach",
+	[CONTROL_STATUS] = "status", [CONTROL_RELOAD] = "reload", [CONTROL_ATTACH] = "attach",
+	[CONTROL_DETACH] = "detach", [CONTROL_SET] = "set",
 };
 
 static int read_command(const json_t *object, struct control_request *request, struct error *error)
@@ -39,21 +38,38 @@ static int read_token(const json_t *object, uint8_t *token, struct error *error)
 	return 0;
 }
 
+static int read_params(json_t *object, struct control_request *request, struct error *error)
+{
+	json_t *params = json_object_get(object, "params");
+	bool valid = json_object_size(params) > 0;
+	const char *name = NULL;
+	json_t *value = NULL;
+	json_object_foreach(params, name, value) valid &= json_is_string(value);
+	if (!valid)
+		return error_set(error, EINVAL,
+				 "params must be an object with a string for each name");
+	request->params = json_incref(params);
+	return 0;
+}
+
 int control_request_parse(const void *packet, size_t size, struct control_request *request,
 			  struct error *error)
 {
-	if (size > CONTROL_MAX_REQUEST)
-		return error_set(error, EMSGSIZE, "a request may have at most %d bytes",
-				 CONTROL_MAX_REQUEST);
 	json_error_t problem;
 	json_t *object = json_loadb(packet, size, JSON_REJECT_DUPLICATES, &problem);
-	if (object == NULL)
-		return error_set(error, EINVAL, "the request is not a JSON object: %s",
-				 text_escape(problem.text, strlen(problem.text)).text);
-	*request = (struct control_request){0};
-	int rc = read_command(object, request, error);
+	*request = (struct control_request){
+		.instance = strtoull(json_get_text(object, "instance"), NULL, 16)};
+	int rc = object != NULL ? read_command(object, request, error)
+				: error_set(error, EINVAL, "the request is not a JSON object: %s",
+					    text_escape(problem.text, strlen(problem.text)).text);
+	if (size > (request->command == CONTROL_SET ? CONTROL_MAX_SET : CONTROL_MAX_REQUEST))
+		rc = error_set(error, EMSGSIZE,
+			       "a request may have at most %d bytes, or %zu to set",
+			       CONTROL_MAX_REQUEST, CONTROL_MAX_SET);
 	if (rc == 0 && request->command == CONTROL_DETACH)
 		rc = read_token(object, request->token, error);
+	if (rc == 0 && request->command == CONTROL_SET)
+		rc = read_params(object, request, error);
 	json_decref(object);
 	return rc;
 }

@@ -1,7 +1,9 @@
-/* Reads the settings and compiles the transform again, off the loop, and then switches the engine
- * over between two messages. Any error leaves everything as it was. Loop thread only. */
+/* Reads the settings and compiles the transform again, or changes its parameters, off the loop,
+ * and then switches the engine over between two messages. Any error leaves everything as it was.
+ * Loop thread only. */
 #pragma once
 
+#include <jansson.h>
 #include <stdint.h>
 #include <uv.h>
 
@@ -15,8 +17,8 @@ struct reloader_config {
 	const struct settings_source *source;
 	const struct settings *running;
 	struct engine *engine;
-	/* failure is NULL or the cause. */
-	void (*done)(void *context, uint64_t number, const char *failure);
+	/* params is that of the request; failure is NULL or the cause. */
+	void (*done)(void *context, uint64_t number, const json_t *params, const char *failure);
 	void *context;
 };
 
@@ -26,6 +28,7 @@ struct reloader *reloader_create(const struct reloader_config *config);
  */
 void reloader_close(struct reloader *reloader, void (*closed)(void *context));
 
-/* Returns the number of the reload that will see the files as they are now. Requests made during
- * one reload share the next. */
-uint64_t reloader_request(struct reloader *reloader);
+/* Requests take turns, and this returns the number of one. With params, a text for each name, it
+ * changes those alone. Without, it will see the files as they are now, and reloads that are waiting
+ * side by side are one. */
+uint64_t reloader_request(struct reloader *reloader, json_t *params);

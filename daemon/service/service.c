@@ -82,6 +82,8 @@ static struct snapshot take_snapshot(void *context)
 		.shared_memory = regions_totals(service->regions),
 		.engine = *engine_stats(service->engine),
 		.transform = transform->name,
+		.params_layout = transform->params_layout,
+		.params = engine_params(service->engine),
 		.in_size = transform->in_size,
 		.out_size = output_layout(service->settings->outputs, transform)->size,
 		.saver = saver_totals(service->saver),
@@ -112,20 +114,18 @@ static json_t *on_sockets(void *context)
 	return flow_describe(service->flow);
 }
 
-static uint64_t request_reload(void *context)
+static uint64_t request_reload(void *context, json_t *params)
 {
 	struct service *service = context;
 	if (service->draining)
 		return 0;
-	sd_notify(0, "RELOADING=1");
-	return reloader_request(service->reloader);
+	if (params == NULL)
+		sd_notify(0, "RELOADING=1");
+	return reloader_request(service->reloader, params);
 }
 
-static void on_reloaded(void *context, uint64_t number, const char *failure)
+static void note_reload(struct service *service, const char *failure)
 {
-	struct service *service = context;
-	if (service->stopped)
-		return;
 	if (failure == NULL) {
 		service->reloads++;
 		log_info("reloaded %s", engine_transform(service->engine)->name);
@@ -135,6 +135,20 @@ static void on_reloaded(void *context, uint64_t number, const char *failure)
 	}
 	if (!service->draining)
 		sd_notify(0, "READY=1");
+}
+
+static void on_reloaded(void *context, uint64_t number, const json_t *params, const char *failure)
+{
+	struct service *service = context;
+	if (service->stopped)
+		return;
+	if (params == NULL) {
+		note_reload(service, failure);
+	} else if (failure == NULL) {
+		char *text = json_dumps(params, 0);
+		log_info("set %s", text_escape(text, strlen(text)).text);
+		free(text);
+	}
 	control_reloaded(service->control, number, failure);
 }
 
@@ -174,7 +188,7 @@ static void on_signal(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 	if (read(service->signal_fd, &number, 1) != 1)
 		return;
 	if (number == SIGHUP)
-		request_reload(service);
+		request_reload(service, NULL);
 	else if (!service->draining)
 		begin_drain(service);
 	else

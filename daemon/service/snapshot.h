@@ -30,6 +30,8 @@ struct snapshot {
 	struct region_totals shared_memory;
 	struct engine_stats engine;
 	const char *transform;
+	const struct layout *params_layout; /* Or NULL. */
+	const void *params;
 	struct step_snapshot steps[PLAN_MAX_GROUPS];
 	size_t step_count; /* 0 for a lone function. */
 	size_t in_size, out_size;

@@ -1,16 +1,20 @@
 #include "service/status.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/writer.h"
 #include "build_config.h"
 #include "flow/step_log.h"
+#include "layout/record.h"
 
 /* A stage that is busy for less of the time than this is not what holds the stream back. */
 #define SATURATED 0.7
+#define PARAMS_TEXT (8 * KIB)
 
 struct load {
 	const char *name;
@@ -253,6 +257,35 @@ static json_t *state_file(const struct saver_totals *saver)
 			 "failure", json_text(saver->failure));
 }
 
+/* As text, with long arrays abbreviated, and no more of them than leaves room in a reply. */
+static void add_params(json_t *all, const struct layout_field *parent, const void *params,
+		       size_t *room)
+{
+	for (size_t i = 0; i<parent->type->field_count && * room> 0; i++) {
+		struct layout_field member = layout_member(parent, i);
+		if (member.name == NULL) {
+			add_params(all, &member, params, room);
+			continue;
+		}
+		struct writer writer;
+		layout_print_value(&member, params, writer_open(&writer));
+		char *text = writer_close(&writer);
+		*room -= MIN(*room, strlen(member.name) + strlen(text));
+		json_object_set_new(all, member.name, json_text(*room > 0 ? text : "..."));
+		free(text);
+	}
+}
+
+static json_t *params(const struct snapshot *now)
+{
+	json_t *all = json_object();
+	if (now->params_layout != NULL) {
+		struct layout_field whole = layout_whole(now->params_layout);
+		add_params(all, &whole, now->params, &(size_t){PARAMS_TEXT});
+	}
+	return all;
+}
+
 json_t *status_create(const struct snapshot *now, const struct snapshot *earlier)
 {
 	json_t *status = json_pack(
@@ -268,6 +301,7 @@ json_t *status_create(const struct snapshot *now, const struct snapshot *earlier
 	json_object_set_new(status, "reloads_refused", count(now->failed_reloads));
 	json_object_set_new(status, "log_entries_lost", count(log_lost_entries()));
 	json_object_set_new(status, "verified", verified(&now->engine.verified));
+	json_object_set_new(status, "params", params(now));
 	json_object_set_new(status, "totals", totals(&now->flow));
 	json_object_set_new(status, "queues", queues(now));
 	json_object_set_new(status, "outputs", outputs(&now->flow));

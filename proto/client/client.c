@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "proto/client/link.h"
+#include "proto/control.h"
 #include "proto/support.h"
 
 #define DEFAULT_WINDOW 8
@@ -353,6 +355,29 @@ int structpipe_client_transform(struct structpipe_client *client, const void *in
 		continue;
 	if (rc == 0 && kept != NULL)
 		*kept = client->result.count;
+	return rc;
+}
+
+int structpipe_client_set(struct structpipe_client *client, const char *const *assignments,
+			  struct structpipe_error *error)
+{
+	int timeout_ms = client->common.options.timeout_ms;
+	int64_t deadline = support_deadline(timeout_ms);
+	int rc = 0;
+	for (struct link *link = client->links;
+	     rc == 0 && link < client->links + client->link_count; link++) {
+		for (link_update(link); link->state != LINK_READY; link_update(link)) {
+			if (link->state == LINK_REFUSED || support_now_ms() >= deadline)
+				return support_fail(error, ETIMEDOUT, "%s: %s", link->endpoint,
+						    link->problem.message);
+			usleep(TICK_MS * 1000);
+		}
+		if (link->terms.control == NULL)
+			return support_fail(error, ENOTSUP, "%s has no control socket",
+					    link->endpoint);
+		rc = control_set(link->terms.control, link->terms.instance, assignments, timeout_ms,
+				 error);
+	}
 	return rc;
 }
 

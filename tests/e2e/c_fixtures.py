@@ -125,3 +125,18 @@ def stock_fixture():
 
     yield bind
     context.destroy(0)
+
+
+def c_program(folder, *statements):
+    """Builds and runs them as the body of main, and returns the output."""
+    library = built("proto/libstructpipe.so")
+    source = ['#include <stdio.h>\n#include "particle.h"\nint main(void) {', *statements, "}"]
+    (folder / "main.c").write_text("\n".join(source))
+    # A library that was built with a sanitizer needs a program that was.
+    needed = library.read_bytes()
+    runtimes = {"address": b"libasan.so", "thread": b"libtsan.so"}
+    flags = [f"-fsanitize={name}" for name, runtime in runtimes.items() if runtime in needed]
+    flags += ["-Wall", "-Werror", f"-I{ROOT}/proto", f"-I{ROOT}/examples"]
+    link = library, f"-Wl,-rpath,{library.parent}"
+    subprocess.run(["cc", *flags, "main.c", *link], cwd=folder, check=True)
+    return subprocess.check_output([folder / "a.out"], text=True, timeout=PATIENCE)

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from c_fixtures import ROUTER, built, fnv1a
+from c_fixtures import ROUTER, c_program, fnv1a
 from docs_blocks import BLOCKS, PAGES, Block, anchors, find, prose
 from harness import PATIENCE, ROOT, kinematics, particles, run
 
@@ -209,21 +209,6 @@ def test_the_fingerprints_text(block):
     value = fnv1a(block.code)
     assert f"This one gives `0x{value}`" in prose(ROOT / "docs/protocol.md")
     assert json.loads(run("describe", "--json").stdout)["input"]["fingerprint"] == value
-
-
-def c_program(folder, *statements):
-    """Builds and runs them as the body of main, and returns the output."""
-    library = built("proto/libstructpipe.so")
-    source = ['#include <stdio.h>\n#include "particle.h"\nint main(void) {', *statements, "}"]
-    (folder / "main.c").write_text("\n".join(source))
-    # A library that was built with a sanitizer needs a program that was.
-    needed = library.read_bytes()
-    runtimes = {"address": b"libasan.so", "thread": b"libtsan.so"}
-    flags = [f"-fsanitize={name}" for name, runtime in runtimes.items() if runtime in needed]
-    flags += ["-Wall", "-Werror", f"-I{ROOT}/proto", f"-I{ROOT}/examples"]
-    link = library, f"-Wl,-rpath,{library.parent}"
-    subprocess.run(["cc", *flags, "main.c", *link], cwd=folder, check=True)
-    return subprocess.check_output([folder / "a.out"], text=True, timeout=PATIENCE)
 
 
 @each(find("c-client.md", "structpipe_client_create"))

@@ -8,8 +8,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct control_request request;
 	struct error *error = fuzz_error();
-	if (fuzz_succeeded(control_request_parse(data, size, &request, error)))
+	if (fuzz_succeeded(control_request_parse(data, size, &request, error))) {
+		json_decref(request.params);
 		return 0;
+	}
 	/* The refusal quotes the peer, and is printed: it is UTF-8 without control characters. */
 	json_t *text = json_string(error->text);
 	REQUIRE(text != NULL);

@@ -21,12 +21,14 @@ static atomic_size_t launches;
 
 struct cuda_kernel {
 	const struct transform *transform;
+	const void *params;
 	int device;
 };
 
 struct call {
 	const struct transform *transform;
 	const struct group *group;
+	const void *params;
 	struct kernel_launch launch;
 	uint64_t *labels;
 	struct cells_launch cells;
@@ -39,8 +41,16 @@ int cuda_kernel_load(const struct transform *transform, int device, struct cuda_
 {
 	cudaSetDevice(device);
 	*loaded = memory_alloc(1, sizeof(**loaded));
-	**loaded = (struct cuda_kernel){transform, device};
+	**loaded = (struct cuda_kernel){transform, transform->params, device};
 	return 0;
+}
+
+cudaError_t cuda_kernel_derive(const struct cuda_kernel *base, const void *params,
+			       size_t size UNUSED, struct cuda_kernel **derived)
+{
+	*derived = memory_alloc(1, sizeof(**derived));
+	**derived = (struct cuda_kernel){base->transform, params, base->device};
+	return cudaSuccess;
 }
 
 void cuda_kernel_destroy(struct cuda_kernel *kernel)
@@ -79,7 +89,7 @@ static void resolve(struct call *call)
 		launch->keep = address_space_resolve(launch->keep, calls);
 	launch->run_count = MAX(launch->run_count, 1);
 	if (launch->params == NULL)
-		launch->params = transform->params;
+		launch->params = call->params;
 	else
 		launch->params = address_space_resolve(launch->params,
 						       launch->run_count * transform->params_size);
@@ -203,8 +213,8 @@ cudaError_t cuda_kernel_launch(const struct cuda_kernel *kernel, size_t group,
 			       cudaStream_t stream)
 {
 	REQUIRE(kernel->device == device_current());
-	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
-			    .number = ++launches};
+	struct call call = {kernel->transform, &kernel->transform->plan.groups[group],
+			    kernel->params, launch, .number = ++launches};
 	stream_enqueue(stream, run_kernel, &call, sizeof(call));
 	return device_status();
 }
@@ -239,8 +249,8 @@ static void run_labelling(void *argument)
 cudaError_t cuda_kernel_label(const struct cuda_kernel *kernel, size_t group,
 			      struct kernel_launch launch, uint64_t *labels, cudaStream_t stream)
 {
-	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
-			    .labels = labels};
+	struct call call = {kernel->transform, &kernel->transform->plan.groups[group],
+			    kernel->params, launch, .labels = labels};
 	stream_enqueue(stream, run_labelling, &call, sizeof(call));
 	return device_status();
 }
@@ -249,8 +259,9 @@ cudaError_t cuda_kernel_update(const struct cuda_kernel *kernel, size_t group,
 			       struct kernel_launch launch, struct cells_launch cells,
 			       cudaStream_t stream)
 {
-	struct call call = {kernel->transform, &kernel->transform->plan.groups[group], launch,
-			    .cells = cells, .number = ++launches};
+	struct call call = {kernel->transform, &kernel->transform->plan.groups[group],
+			    kernel->params,    launch,
+			    .cells = cells,    .number = ++launches};
 	stream_enqueue(stream, run_kernel, &call, sizeof(call));
 	return device_status();
 }

@@ -65,7 +65,7 @@ const void *cpu_pass_params(struct cpu_pass *cpu, const struct job *job)
 {
 	const struct transform *transform = job->version->transform;
 	if (!job_has_params(job))
-		return transform->params;
+		return job->version->params;
 	if (cpu->slot.bytes == NULL)
 		cpu->slot.bytes = memory_aligned(TRANSFORM_MAX_ALIGN, transform->params_size);
 	params_slot_load(&cpu->slot, job);

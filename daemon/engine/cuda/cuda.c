@@ -305,6 +305,27 @@ static int cuda_load(struct backend *self, const struct transform *transform, vo
 	return rc;
 }
 
+static int cuda_derive(struct backend *self, const struct version *base, const void *params,
+		       void **loaded, struct error *error)
+{
+	struct cuda_backend *cuda = cuda_of(self);
+	const struct program *code = base->program;
+	struct program *program = memory_alloc(1, sizeof(*program));
+	cudaError_t status = cudaSuccess;
+	for (size_t i = 0; status == cudaSuccess && i < cuda->device_count; i++) {
+		status = cudaSetDevice(cuda->devices[i].id);
+		if (status == cudaSuccess)
+			status = cuda_kernel_derive(code->kernels[i], params,
+						    base->transform->params_size,
+						    &program->kernels[i]);
+	}
+	if (status == cudaSuccess)
+		*loaded = program;
+	else
+		cuda_unload(self, program);
+	return cuda_check(status, "upload the parameters", error);
+}
+
 static int cuda_pin(struct backend *self, void *memory, size_t size, struct error *error)
 {
 	cudaError_t status = cudaSetDevice(cuda_of(self)->devices[0].id);
@@ -351,6 +372,7 @@ static void cuda_destroy(struct backend *self)
 static const struct backend_ops cuda_ops = {
 	.name = cuda_kernel_backend_name,
 	.load = cuda_load,
+	.derive = cuda_derive,
 	.unload = cuda_unload,
 	.pin = cuda_pin,
 	.unpin = cuda_unpin,

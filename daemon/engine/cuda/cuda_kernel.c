@@ -29,7 +29,7 @@ struct group_kernel {
 };
 
 struct cuda_kernel {
-	cudaLibrary_t library;
+	cudaLibrary_t library; /* NULL if it is another kernel's. */
 	struct group_kernel groups[PLAN_MAX_GROUPS];
 	cudaKernel_t mend;
 	size_t input_bools;
@@ -115,6 +115,14 @@ static cudaError_t make_room_for_recursion(int device)
 		       : cudaSuccess;
 }
 
+static cudaError_t upload_params(struct cuda_kernel *kernel, const void *params, size_t size)
+{
+	CUDA_TRY(cudaMalloc(&kernel->params, size));
+	CUDA_TRY(cudaMemcpy(kernel->params, params, size, cudaMemcpyHostToDevice));
+	/* A copy from pageable memory returns early, and our streams do not wait for this one. */
+	return cudaStreamSynchronize(NULL);
+}
+
 static cudaError_t load(struct cuda_kernel *kernel, const struct transform *transform,
 			struct gpu_code *code)
 {
@@ -134,11 +142,17 @@ static cudaError_t load(struct cuda_kernel *kernel, const struct transform *tran
 	}
 	if (transform->params_size == 0)
 		return cudaSuccess;
-	CUDA_TRY(cudaMalloc(&kernel->params, transform->params_size));
-	CUDA_TRY(cudaMemcpy(kernel->params, transform->params, transform->params_size,
-			    cudaMemcpyHostToDevice));
-	/* A copy from pageable memory returns early, and our streams do not wait for this one. */
-	return cudaStreamSynchronize(NULL);
+	return upload_params(kernel, transform->params, transform->params_size);
+}
+
+cudaError_t cuda_kernel_derive(const struct cuda_kernel *base, const void *params, size_t size,
+			       struct cuda_kernel **derived)
+{
+	struct cuda_kernel *kernel = *derived = memory_alloc(1, sizeof(*kernel));
+	*kernel = *base;
+	kernel->library = NULL;
+	kernel->params = NULL;
+	return upload_params(kernel, params, size);
 }
 
 int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **loaded,

@@ -18,6 +18,11 @@ extern const char cuda_kernel_backend_name[];
 int cuda_kernel_load(const struct transform *transform, int device, struct cuda_kernel **loaded,
 		     struct error *error);
 
+/* The same code, on the current device, with other parameters. Blocks. Destroy it on failure too;
+ * that may be after base. */
+cudaError_t cuda_kernel_derive(const struct cuda_kernel *base, const void *params, size_t size,
+			       struct cuda_kernel **derived);
+
 /* Blocks while the GPU is busy. */
 void cuda_kernel_destroy(struct cuda_kernel *kernel);
 

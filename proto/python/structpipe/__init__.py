@@ -9,6 +9,7 @@ from ._consumer import Consumer, Message
 from ._errors import Error, LayoutError, LossError, RejectedError, UnansweredError
 from ._layout import Description, to_dtype
 from ._producer import Producer
+from ._set import set_params
 from ._shared import shared_array
 from ._sockets import Curve
 
@@ -26,6 +27,7 @@ __all__ = [
     "Producer",
     "RejectedError",
     "UnansweredError",
+    "set_params",
     "shared_array",
     "to_dtype",
 ]

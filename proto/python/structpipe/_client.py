@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _convert, _params, _sockets, _wire
+from . import _convert, _params, _set, _sockets, _wire
 from ._call import Call, Limits
-from ._errors import LayoutError
+from ._errors import LayoutError, UnansweredError
 from ._layout import Description, Greeting
 from ._links import Links
 from ._worker import Task, Worker
@@ -92,6 +92,15 @@ class Client:
             survivors = target[: kept * description.output.itemsize].copy()
             return np.frombuffer(survivors, description.output)
         return results[:kept]
+
+    def set_params(self, params: Mapping[str, Any] | None = None, /, **named_params: Any) -> None:
+        """structpipe.set_params on each daemon in turn. They must be on this host."""
+        timeout = self._limits.timeout
+        for greeting in self._worker.run(lambda task: self._links.greet_all(task, timeout)):
+            if greeting.control is None:
+                raise UnansweredError("the daemon has control.enabled = false")
+            values = dict(params or {}, **named_params)
+            _set.request(greeting.control, greeting.instance, values, timeout)
 
     def close(self) -> None:
         """Disconnects, and detaches shared arrays from the daemons."""

@@ -48,15 +48,22 @@ class Links:
 
     def greet(self, task: Task, timeout: float) -> Greeting:
         """The layouts, from the first daemon to give them."""
+        greeting = self._await_greetings(task, timeout, 1)[0]
+        self.check_agreement(greeting)
+        return greeting
+
+    def greet_all(self, task: Task, timeout: float) -> list[Greeting]:
+        return self._await_greetings(task, timeout, len(self._links))
+
+    def _await_greetings(self, task: Task, timeout: float, least: int) -> list[Greeting]:
         deadline = time.monotonic() + timeout
         self.service(0)
-        while not (greetings := [link.greeting for link in self if link.greeting]):
+        while len(greetings := [link.greeting for link in self if link.greeting]) < least:
             task.check()
             if time.monotonic() >= deadline:
                 raise self.unanswered(timeout)
             self.service(TICK)
-        self.check_agreement(greetings[0])
-        return greetings[0]
+        return greetings
 
     def check_agreement(self, expected: Greeting) -> None:
         for link in self:

@@ -4,11 +4,9 @@
 #include "engine/params_slot.h"
 
 static char lower[] = "abcdefgh", upper[] = "ABCDEFGH";
-static struct transform transforms[] = {
-	{.params = lower, .params_size = 8},
-	{.params = upper, .params_size = 8},
-};
-static struct version first = {&transforms[0], .serial = 1}, second = {&transforms[1], .serial = 2};
+static struct transform transform = {.params_size = 8};
+static struct version first = {&transform, .params = lower, .serial = 1};
+static struct version second = {&transform, .params = upper, .serial = 2};
 
 static char bytes[9];
 static struct params_slot slot = {.bytes = (unsigned char *)bytes};
