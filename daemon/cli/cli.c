@@ -77,7 +77,7 @@ int cli_option_time(const struct cli *cli, const char *name, uint64_t *ns, struc
 /* A prefix of one of these is the abbreviation of an older option. */
 static bool may_be_abbreviated(const char *name)
 {
-	static const char *const in_full[] = {"drop-tail", "output", "skip-rows"};
+	static const char *const in_full[] = {"drop-tail", "output", "port", "rate", "skip-rows"};
 	for (size_t i = 0; i < ARRAY_LENGTH(in_full); i++) {
 		if (strcmp(name, in_full[i]) == 0)
 			return false;

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "settings/settings.h"
 
-#define CLI_MAX_OPTIONS 16
+#define CLI_MAX_OPTIONS 20
 
 enum exit_status {
 	STATUS_DONE = 0,

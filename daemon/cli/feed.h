@@ -1,29 +1,34 @@
-/* send's way to a pull or sub input. Such a daemon does not say what it rejects, so the feed
- * compares each message with what the daemon announces, and fails instead of sending it. */
+/* send's way to a daemon that gives no results back: one for each transport. */
 #pragma once
 
-#include "cli/peer.h"
+#include "cli/cli.h"
+#include "io/capture/packet.h"
 #include "layout/layout.h"
 
-/* It starts zeroed. */
-struct feed {
-	const struct cli *cli;
-	const struct peer *peer;
-	const struct layout *layout;
-	int timeout_ms;
-	const char *topic;                    /* Or NULL. */
-	size_t other_frames;                  /* Beside the payload. */
-	size_t daemon_record, daemon_limit;   /* In bytes; 0 if it has announced nothing. */
-	struct structpipe_producer *producer; /* NULL until the first message. */
+struct feed;
+
+struct feed_ops {
+	/* One message, which holds so many records. The first may wait for a daemon. */
+	int (*send)(struct feed *self, const struct captured *payload, size_t records,
+		    struct error *error);
+	/* Waits until everything has been handed over. */
+	int (*close)(struct feed *self, struct error *error);
+	void (*destroy)(struct feed *self);
 };
 
-/* What it is given must outlive it. */
-int feed_init(struct feed *feed, const struct cli *cli, const struct peer *peer,
-	      const struct layout *layout, int timeout_ms, struct error *error);
-void feed_finish(struct feed *feed);
+struct feed {
+	const struct feed_ops *ops;
+	size_t usual_bytes, most_bytes; /* Of a payload. */
+	bool lacks_back_pressure;
+};
 
-/* Sends one message. The first waits for a daemon. */
-int feed_send(struct feed *feed, const void *records, size_t count, struct error *error);
+/* It outlives the feed. */
+struct feed_config {
+	const struct cli *cli;
+	const struct layout *layout;
+	int timeout_ms; /* Or 0 for the default. */
+};
 
-/* Waits until everything has been handed over. */
-int feed_close(struct feed *feed, struct error *error);
+/* *feed is to be destroyed even on failure. */
+int feed_open_socket(const struct feed_config *config, struct feed **feed, struct error *error);
+int feed_open_udp(const struct feed_config *config, struct feed **feed, struct error *error);

@@ -24,6 +24,8 @@ int file_options_read(const struct cli *cli, struct read_options *options, struc
 		.columns = *cli_option_all(cli, "column"),
 		.no_header = cli_option(cli, "no-header") != NULL,
 		.drops_tail = cli_option(cli, "drop-tail") != NULL,
+		.framing = cli->settings.input.framing,
+		.header = cli->settings.input.header,
 	};
 	const char *mark = cli_option(cli, "decimal");
 	if (mark != NULL) {
@@ -41,6 +43,10 @@ int file_options_read(const struct cli *cli, struct read_options *options, struc
 		return error_set(error, EINVAL, "--missing %s: expected nan", missing);
 	options->missing_is_nan = missing != NULL;
 	int rc = cli_option_count(cli, "skip-rows", 0, UINT64_MAX, &options->skip_rows, error);
+	uint64_t port = 0;
+	if (rc == 0)
+		rc = cli_option_count(cli, "port", 1, UINT16_MAX, &port, error);
+	options->port = (unsigned)port;
 	return rc != 0 ? rc : parse_format(cli, "input-format", false, &options->format, error);
 }
 

@@ -7,7 +7,8 @@
 
 /* clang-format off */
 #define READ_OPTIONS                                                                               \
-	{"input-format", "FORMAT", "raw, npy or csv; by default the extension decides"},           \
+	{"input-format", "FORMAT", "raw, npy, csv or pcap; by default the extension decides"},     \
+	{"port", "N", "of a capture, take only the UDP payloads to this port"},                    \
 	{"column", "FIELD=COLUMN", "take a field from this column; may repeat"},                   \
 	{"decimal", "MARK", "point or comma, where a CSV file leaves it open"},                    \
 	{"no-header", NULL, "the CSV file starts with its first row"},                             \

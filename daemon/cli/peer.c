@@ -43,6 +43,8 @@ static int find_endpoints(struct peer *peer, const struct cli *cli,
 	for (size_t i = 0; i < given->count; i++) {
 		int rc = value_parse_endpoint(given->items[i].value, NULL, &peer->endpoints[i],
 					      error);
+		if (rc == 0 && starts_with(peer->endpoints[i], "udp:"))
+			rc = error_set(error, EINVAL, "the settings are those of a ZeroMQ socket");
 		if (rc != 0) {
 			error_prefix(error, "--endpoint %s", given->items[i].value);
 			return rc;

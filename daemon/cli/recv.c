@@ -9,6 +9,7 @@
 #include "cli/file_options.h"
 #include "cli/peer.h"
 #include "compile/transform.h"
+#include "flow/framing.h"
 #include "flow/output.h"
 #include "io/file/recorder.h"
 #include "io/zmq/senders.h"
@@ -24,6 +25,7 @@ struct receiver {
 	const struct output_settings *output;
 	struct transform *transform;
 	const struct layout *layout; /* Of the output's records. */
+	struct framing framing;
 	struct peer peer;
 	struct structpipe_consumer *consumer;
 	struct senders *senders; /* NULL unless layouts are checked. */
@@ -69,7 +71,7 @@ static int open_consumer(struct receiver *receiver, const struct cli *cli, struc
 		.connect = receiver->peer.connect,
 		.bind = receiver->peer.bind,
 		.topics = given->count > 0 ? topics : NULL,
-		.record_size = receiver->layout->size,
+		.record_size = framing_is_plain(&receiver->framing) ? receiver->layout->size : 1,
 		.fingerprint = layout_fingerprint(receiver->layout),
 		.pattern = receiver->peer.pattern,
 		.queue = QUEUE,
@@ -140,8 +142,11 @@ static int open_receiver(struct receiver *receiver, const struct cli *cli, struc
 		rc = peer_init(&receiver->peer, cli, &receiver->output->socket, error);
 	if (rc == 0 && transform_load(&cli->settings.transform, &receiver->transform, error) != 0)
 		rc = -EINVAL;
-	if (rc == 0)
+	if (rc == 0) {
 		receiver->layout = output_layout(receiver->output, receiver->transform);
+		receiver->framing =
+			(struct framing){receiver->output->framing, 0, receiver->layout->size};
+	}
 	if (rc == 0 && receiver->output->socket.check_layout)
 		rc = check_daemon(receiver, cli, error);
 	if (rc == 0)
@@ -169,6 +174,27 @@ static bool has_other_layout(struct receiver *receiver, const struct structpipe_
 	return true;
 }
 
+static int take_records(struct receiver *receiver, const void *records, size_t given,
+			struct error *error)
+{
+	size_t count = MIN(given, receiver->wanted - receiver->records);
+	if (count < given)
+		log_info("--count leaves out the last %zu records of a message", given - count);
+	receiver->records += count;
+	return recorder_write(receiver->recorder, records, count, error);
+}
+
+static int take_payload(struct receiver *receiver, const void *payload, size_t size,
+			struct error *error)
+{
+	struct contents contents;
+	if (framing_read(&receiver->framing, payload, size, &contents, error) == 0)
+		return take_records(receiver, contents.body, contents.count, error);
+	log_limited(&receiver->warnings, "%s", error->text);
+	receiver->bad_messages++;
+	return 0;
+}
+
 static int take_message(struct receiver *receiver, const struct structpipe_message *message,
 			struct error *error)
 {
@@ -183,12 +209,9 @@ static int take_message(struct receiver *receiver, const struct structpipe_messa
 			    message->missing_records, message->missing_messages, receiver->records);
 	receiver->cut_short |= message->cut_short;
 	receiver->ended = message->ended;
-	size_t count = MIN(message->count, receiver->wanted - receiver->records);
-	if (count < message->count)
-		log_info("--count leaves out the last %zu records of a message",
-			 message->count - count);
-	receiver->records += count;
-	return recorder_write(receiver->recorder, message->records, count, error);
+	if (framing_is_plain(&receiver->framing))
+		return take_records(receiver, message->records, message->count, error);
+	return take_payload(receiver, message->records, message->count, error);
 }
 
 /* Fails only if the output does. */

@@ -97,6 +97,9 @@ static int open_files(struct run *run)
 	struct read_options options;
 	int rc = file_options_read(cli, &options, error);
 	options.cancel = &run->cancel;
+	options.by_payload = plan_windows_messages(&transform->plan);
+	if (rc == 0)
+		rc = sequence_check(&cli->settings.input.sequence, transform->in_layout, error);
 	if (rc == 0)
 		rc = run_outputs_parse(&run->outputs, cli, error);
 	if (rc == 0)
@@ -173,10 +176,10 @@ static int transform_files(struct run *run)
 	int rc = run->gpu == NULL ? run_flow(run, run->cpu, &state) : 0;
 	if (rc == 0 && run->gpu != NULL)
 		rc = run_flow(run, run->gpu, &state);
-	if (rc == 0)
-		rc = file_input_check(run->input, &run->error);
-	if (rc == 0)
-		rc = run_outputs_commit(&run->outputs, &run->error);
+	int reading = rc == 0 ? file_input_check(run->input, &run->error) : rc;
+	/* A capture is often cut by stopping it, and its whole packets are still good. */
+	rc = reading == 0 || reading == -ENODATA ? run_outputs_commit(&run->outputs, &run->error)
+						 : reading;
 	double seconds = progress_finish(&run->progress);
 	const struct engine *engine = run->gpu != NULL ? run->gpu : run->cpu;
 	const struct engine_stats *stats = engine_stats(engine);
@@ -191,7 +194,7 @@ static int transform_files(struct run *run)
 			 text_count((double)state.counters.records / seconds).text, stats->backend,
 			 stats->description,
 			 file_options_skipped(reader_empty_rows(run->reader)).text);
-	return rc;
+	return rc != 0 ? rc : reading;
 }
 
 static enum exit_status run_files(const struct cli *cli)
@@ -236,9 +239,10 @@ const struct cli_command command_run_files = {
 	.max_arguments = 2,
 	.summary = "Transform a file, without a daemon",
 	.details =
-		"IN and OUT are raw records, .npy or .csv. - is a pipe of raw records, or named\n"
-		"fields on a terminal. OUT appears only when it is complete. With\n"
-		"engine.backend = auto, the GPU is started only if it would save time.",
+		"IN and OUT are raw records, .npy or .csv; IN may be a .pcap or .pcapng capture.\n"
+		"- is a pipe of raw records, or named fields on a terminal.\n"
+		"OUT appears only when it is complete. With engine.backend = auto, the GPU is\n"
+		"started only if it would save time.",
 	.examples = "structpipe run particles.npy points.npy\n"
 		    "structpipe run -c imu.conf log.csv out.csv --column gyro=Gyroscope\n"
 		    "zcat in.bin.gz | structpipe run - - --output-format csv | head",

@@ -8,15 +8,18 @@
 #include "cli/commands.h"
 #include "cli/feed.h"
 #include "cli/file_options.h"
+#include "cli/pace.h"
 #include "cli/peer.h"
 #include "cli/progress.h"
 #include "compile/transform.h"
+#include "flow/framing.h"
 #include "io/file/reader.h"
 #include "io/file/recorder.h"
 #include "io/file/sink.h"
 #include "layout/fingerprint.h"
 
-#define MESSAGE_BYTES MIB
+#define REQUEST_BYTES MIB
+#define PACED_MESSAGES_A_SECOND 100 /* At least, if there are as many records. */
 /* What a router is handed at once; the client cuts it into requests and overlaps them. */
 #define CALL_BYTES (16 * MIB)
 
@@ -24,13 +27,16 @@ struct sender {
 	const struct cli *cli;
 	struct transform *transform;
 	struct read_options read_options;
-	struct peer peer;
+	struct framing framing;
+	struct pace pace;
 	int timeout_ms;
 	size_t message_records, chunk_records;
 	void *records;
 
-	struct feed feed;
+	struct feed *feed;
+	void *payload; /* NULL unless records have to be framed. */
 	/* For a router instead. */
+	struct peer peer;
 	struct structpipe_client *client;
 	struct recorder *recorder;
 	void *results;
@@ -40,6 +46,26 @@ struct sender {
 	int bad_files;
 };
 
+static int size_messages(struct sender *sender, size_t usual_bytes, size_t most_bytes,
+			 struct error *error)
+{
+	size_t limit = sender->cli->settings.input.max_message;
+	uint64_t most = framing_capacity(&sender->framing, MIN(limit, most_bytes));
+	if (most == 0)
+		return error_set(error, EINVAL, "one record is larger than %s",
+				 framing_size(&sender->framing, 1) > limit
+					 ? "input.max_message"
+					 : "the input's messages can be");
+	uint64_t records = framing_capacity(&sender->framing, usual_bytes);
+	if (sender->pace.kind == PACE_RATE)
+		records =
+			(uint64_t)MIN((double)records, sender->pace.rate / PACED_MESSAGES_A_SECOND);
+	records = MIN(MAX(records, 1), most);
+	int rc = cli_option_count(sender->cli, "records", 1, most, &records, error);
+	sender->message_records = sender->chunk_records = records;
+	return rc;
+}
+
 static int open_feed(struct sender *sender, struct error *error)
 {
 	const struct cli *cli = sender->cli;
@@ -47,9 +73,19 @@ static int open_feed(struct sender *sender, struct error *error)
 		return error_set(error, EINVAL,
 				 "only a daemon with input.socket = router sends results back; for "
 				 "this one use 'structpipe recv'");
-	sender->chunk_records = sender->message_records;
-	return feed_init(&sender->feed, cli, &sender->peer, sender->transform->in_layout,
-			 sender->timeout_ms, error);
+	const struct feed_config config = {cli, sender->transform->in_layout, sender->timeout_ms};
+	int rc = cli->settings.input.transport == TRANSPORT_UDP
+			 ? feed_open_udp(&config, &sender->feed, error)
+			 : feed_open_socket(&config, &sender->feed, error);
+	if (rc == 0)
+		rc = pace_init(&sender->pace, cli, sender->feed->lacks_back_pressure, error);
+	if (rc == 0)
+		rc = size_messages(sender, sender->feed->usual_bytes, sender->feed->most_bytes,
+				   error);
+	if (rc == 0 && !framing_is_plain(&sender->framing))
+		sender->payload =
+			memory_alloc(1, framing_size(&sender->framing, sender->message_records));
+	return rc;
 }
 
 static int open_output(struct sender *sender, struct error *error)
@@ -70,10 +106,18 @@ static int open_client(struct sender *sender, struct error *error)
 	const struct transform *transform = sender->transform;
 	if (cli_option(sender->cli, "topic") != NULL)
 		return error_set(error, EINVAL, "a router input has no topics");
+	if (cli_option(sender->cli, "rate") != NULL)
+		return error_set(error, EINVAL, "a router's answers set the pace, and not --rate");
+	int rc = size_messages(sender, REQUEST_BYTES, SIZE_MAX, error);
+	if (rc == 0)
+		rc = peer_init(&sender->peer, sender->cli, &sender->cli->settings.input.socket,
+			       error);
+	if (rc != 0)
+		return rc;
 	if (sender->peer.connect == NULL)
 		return error_set(error, EINVAL,
 				 "send reaches a router only where it binds; set input.bind");
-	int rc = open_output(sender, error);
+	rc = open_output(sender, error);
 	if (rc != 0)
 		return rc;
 	size_t most_results = transform_most_results(transform, 0, 1);
@@ -103,19 +147,11 @@ static int open_sender(struct sender *sender, struct error *error)
 	if (transform_load(&cli->settings.transform, &sender->transform, error) != 0)
 		return -EINVAL;
 	size_t size = sender->transform->in_size;
-	uint64_t most = input->max_message / size;
-	if (most == 0)
-		return error_set(error, EINVAL, "one record is larger than input.max_message");
-	uint64_t records = MIN(MAX(1, MESSAGE_BYTES / size), most);
+	sender->framing = framing_of(input, size);
 	uint64_t timeout = 0;
-	int rc = cli_option_count(cli, "records", 1, most, &records, error);
-	if (rc == 0)
-		rc = cli_option_time(cli, "timeout", &timeout, error);
+	int rc = cli_option_time(cli, "timeout", &timeout, error);
 	if (rc == 0)
 		rc = file_options_read(cli, &sender->read_options, error);
-	if (rc == 0)
-		rc = peer_init(&sender->peer, cli, &input->socket, error);
-	sender->message_records = records;
 	sender->timeout_ms = (int)(timeout / NS_PER_MS);
 	if (rc == 0)
 		rc = input->socket.kind == SOCKET_ROUTER ? open_client(sender, error)
@@ -125,22 +161,57 @@ static int open_sender(struct sender *sender, struct error *error)
 	return rc;
 }
 
-static int send_chunk(struct sender *sender, size_t count, struct error *error)
+static int feed_payload(struct sender *sender, const struct captured *payload, size_t records,
+			struct error *error)
+{
+	pace_wait(&sender->pace, records, payload->time);
+	int rc = sender->feed->ops->send(sender->feed, payload, records, error);
+	sender->sent += rc == 0 ? records : 0;
+	return rc;
+}
+
+static int feed_records(struct sender *sender, size_t count, struct error *error)
+{
+	struct captured payload = {sender->records, .size = framing_size(&sender->framing, count)};
+	if (sender->payload != NULL) {
+		framing_pack(&sender->framing, sender->records, count, sender->sent,
+			     sender->payload);
+		payload.bytes = sender->payload;
+	}
+	return feed_payload(sender, &payload, count, error);
+}
+
+static int call_router(struct sender *sender, size_t count, struct error *error)
 {
 	struct structpipe_error cause;
 	size_t kept = 0;
-	int rc = sender->client != NULL
-			 ? peer_check(structpipe_client_transform(sender->client, sender->records,
-								  count, sender->results, &kept,
-								  &cause),
-				      &cause, error)
-			 : feed_send(&sender->feed, sender->records, count, error);
+	int rc = structpipe_client_transform(sender->client, sender->records, count,
+					     sender->results, &kept, &cause);
 	if (rc != 0)
-		return rc;
+		return peer_check(rc, &cause, error);
 	sender->sent += count;
-	return sender->client != NULL
-		       ? recorder_write(sender->recorder, sender->results, kept, error)
-		       : 0;
+	return recorder_write(sender->recorder, sender->results, kept, error);
+}
+
+/* Returns as reader_read does, and sets *rc if what it read could not be sent. */
+static ssize_t send_some(struct sender *sender, struct reader *reader, int *rc, struct error *error)
+{
+	if (sender->feed != NULL && reader_is_capture(reader)) {
+		struct captured payload = {0};
+		size_t records = 0;
+		int got = reader_read_payload(reader, &payload, &records, error);
+		/* Some captures start their clock at 0. */
+		payload.time += got > 0;
+		*rc = got > 0 ? feed_payload(sender, &payload, records, error) : 0;
+		return got;
+	}
+	if (sender->pace.kind == PACE_RECORDED)
+		return error_set(error, EINVAL, "--rate recorded needs a capture");
+	ssize_t got = reader_read(reader, sender->records, sender->chunk_records, error);
+	if (got > 0)
+		*rc = sender->feed != NULL ? feed_records(sender, (size_t)got, error)
+					   : call_router(sender, (size_t)got, error);
+	return got;
 }
 
 /* A file that cannot be read is reported and counted, and the others still go. */
@@ -150,11 +221,10 @@ static int send_file(struct sender *sender, int index, struct error *error)
 	struct reader *reader = NULL;
 	uint64_t before = sender->sent;
 	int rc = 0;
+	sender->pace.last_at = 0;
 	ssize_t got = reader_open(path, sender->transform->in_layout, &sender->read_options,
 				  &reader, error);
-	while (reader != NULL && rc == 0 &&
-	       (got = reader_read(reader, sender->records, sender->chunk_records, error)) > 0) {
-		rc = send_chunk(sender, (size_t)got, error);
+	while (reader != NULL && rc == 0 && (got = send_some(sender, reader, &rc, error)) > 0) {
 		double share = reader_progress(reader);
 		progress_update(&sender->progress, sender->sent,
 				share < 0 ? share : (index + share) / sender->cli->argument_count);
@@ -182,8 +252,8 @@ static int send_files(struct sender *sender, struct error *error)
 		       sender->recorder == NULL || !recorder_is_terminal(sender->recorder));
 	for (int i = 0; i < files && rc == 0; i++)
 		rc = send_file(sender, i, error);
-	if (rc == 0)
-		rc = feed_close(&sender->feed, error);
+	if (rc == 0 && sender->feed != NULL)
+		rc = sender->feed->ops->close(sender->feed, error);
 	double seconds = progress_finish(&sender->progress);
 	/* Bad files alone do not replace an existing output with an empty one. */
 	if (rc == 0 && sender->recorder != NULL && (sender->sent > 0 || sender->bad_files == 0))
@@ -204,12 +274,14 @@ static enum exit_status run(const struct cli *cli)
 	int rc = open_sender(&sender, &error);
 	if (rc == 0)
 		rc = send_files(&sender, &error);
-	feed_finish(&sender.feed);
+	if (sender.feed != NULL)
+		sender.feed->ops->destroy(sender.feed);
 	structpipe_client_destroy(sender.client);
 	recorder_close(sender.recorder);
 	peer_finish(&sender.peer);
 	transform_destroy(sender.transform);
 	free(sender.records);
+	free(sender.payload);
 	free(sender.results);
 	return rc == 0 ? STATUS_DONE : cli_fail_by_code(rc, &error);
 }
@@ -220,19 +292,23 @@ const struct cli_command command_send = {
 	.min_arguments = 1,
 	.max_arguments = INT_MAX,
 	.summary = "Send files of records to a daemon",
-	.details = "Give it the daemon's settings. A FILE is raw records, .npy or .csv; - is a "
-		   "pipe. It\n"
-		   "exits 0 only when everything has been handed over. A router sends the results "
-		   "back.",
+	.details =
+		"Give it the daemon's settings. A FILE is raw records, .npy, .csv or a capture; -\n"
+		"is a pipe. It exits 0 only when everything has been handed over. A router sends\n"
+		"the results back. To UDP, a capture goes at its recorded pace by default, and\n"
+		"other files at 10,000 datagrams a second.",
 	.examples = "structpipe send particles.npy\n"
 		    "structpipe send -c structpipe.conf rejects/*.bin\n"
+		    "structpipe send -c lidar.conf drive.pcap --port 2368\n"
 		    "structpipe send --set input.socket=router in.csv --output out.csv",
 	.options =
 		{
 			READ_OPTIONS,
 			PEER_OPTIONS,
 			{"topic", "TEXT", "the first frame of every message"},
-			{"records", "N", "the most records in a message; 1 MiB's worth by default"},
+			{"records", "N",
+			 "the most records in a message; 1 MiB's worth, or a packet's"},
+			{"rate", "RATE", "records a second; or recorded, for a capture; or max"},
 			{"timeout", "TIME",
 			 "give up on a daemon that takes nothing for this long (30s)"},
 			{"output", "FILE", "for a router's results; standard output by default"},

@@ -54,6 +54,17 @@ static void print_flow(json_t *status)
 	       json_get_number(totals, "records_filtered"), json_get_number(status, "consumers"));
 	print_reasons("dropped", "records", json_object_get(totals, "records_dropped"));
 	print_reasons("rejected", "messages", json_object_get(totals, "messages_rejected"));
+	if (json_get_number(totals, "datagrams_received") > 0)
+		printf("datagrams   %.0f received, %.0f of them dropped; %.0f lost in the kernel\n",
+		       json_get_number(totals, "datagrams_received"),
+		       json_get_number(totals, "datagrams_dropped"),
+		       json_get_number(totals, "datagrams_lost"));
+	double missing = json_get_number(totals, "records_missing");
+	double reordered = json_get_number(totals, "records_out_of_order");
+	double restarts = json_get_number(totals, "sequence_restarts");
+	if (missing + reordered + restarts > 0)
+		printf("sequence    %.0f records missing, %.0f out of order; %.0f restarts\n",
+		       missing, reordered, restarts);
 	if (json_get_number(totals, "records_stranded") > 0)
 		printf("stranded    up to %.0f records, queued for consumers that left\n",
 		       json_get_number(totals, "records_stranded"));

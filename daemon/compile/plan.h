@@ -86,5 +86,15 @@ static inline bool plan_regroups(const struct plan *plan, const struct group *gr
 	return MAX(source->ratio, 1) * source->size % group->steps[0]->in->size != 0;
 }
 
+/* Whether results depend on the cuts between messages, because a step has window = message. */
+static inline bool plan_windows_messages(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->group_count; i++) {
+		if (plan->groups[i].steps[0]->keeping.timing.source == TIME_MESSAGE)
+			return true;
+	}
+	return false;
+}
+
 /* The array that a record consists of, or NULL: itself, or the one field of a struct. */
 const struct layout *plan_sole_array(const struct layout *layout);

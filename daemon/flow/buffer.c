@@ -73,6 +73,16 @@ struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity)
 	return buffer;
 }
 
+struct buffer *buffer_copy(struct buffer_pool *pool, const void *bytes, size_t size)
+{
+	struct buffer *buffer = buffer_get(pool, size);
+	if (buffer != NULL && size > 0) {
+		memcpy(buffer->data, bytes, size);
+		buffer->size = size;
+	}
+	return buffer;
+}
+
 struct buffer *buffer_fit(struct buffer *buffer)
 {
 	if (buffer->size >= buffer->capacity / 2 || buffer->capacity == SMALLEST ||
@@ -88,11 +98,9 @@ struct buffer *buffer_fit(struct buffer *buffer)
 		cut->capacity = cut->footprint = cut->size;
 		return cut;
 	}
-	struct buffer *smaller = buffer_get(buffer->pool, buffer->size);
+	struct buffer *smaller = buffer_copy(buffer->pool, buffer->data, buffer->size);
 	if (smaller == NULL)
 		return buffer;
-	memcpy(smaller->data, buffer->data, buffer->size);
-	smaller->size = buffer->size;
 	buffer_put(buffer);
 	return smaller;
 }

@@ -29,6 +29,9 @@ void buffer_pool_destroy(struct buffer_pool *pool);
 /* With one user; NULL when out of memory. Small ones are recycled, and cost no allocation. */
 struct buffer *buffer_get(struct buffer_pool *pool, size_t capacity);
 
+/* Likewise, with these bytes in it. */
+struct buffer *buffer_copy(struct buffer_pool *pool, const void *bytes, size_t size);
+
 /* For its only user: returns the bytes in a buffer of at most twice their size. */
 struct buffer *buffer_fit(struct buffer *buffer);
 

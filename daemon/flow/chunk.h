@@ -30,6 +30,10 @@ struct chunk {
 	 * later. */
 	char *rejection;
 	enum reject_reason reason;
+	unsigned origin; /* Which of the input's ports it came through. */
+	/* Or NULL: the records, if they had to be copied, and GNU Radio's header. The flow lets go
+	 * of them. */
+	struct buffer *unpacked, *tags;
 
 	/* The flow's. */
 	struct chunk *next; /* In the order of the stream. */

@@ -30,6 +30,7 @@ struct flow {
 	struct chunk *first, *last;
 	size_t held_chunks, held_bytes, engine_chunks, engine_records;
 	struct input_counters counters;
+	struct sequence *sequence; /* Or NULL. */
 	uint64_t read_at, busy_ns;
 	uint64_t clock; /* For the jobs, if a step goes by it. */
 	struct log_limit reject_logs[REJECT_REASON_COUNT];
@@ -60,7 +61,9 @@ static bool has_room(const struct flow *flow)
 static void charge(struct flow *flow, struct chunk *chunk)
 {
 	flow->held_bytes -= chunk->charge;
-	chunk->charge = chunk->footprint;
+	chunk->charge = chunk->footprint +
+			(chunk->unpacked != NULL ? chunk->unpacked->footprint : 0) +
+			(chunk->tags != NULL ? chunk->tags->footprint : 0);
 	for (size_t source = 0; source < flow->sources; source++) {
 		if (chunk->payloads[source].buffer != NULL)
 			chunk->charge += chunk->payloads[source].buffer->footprint;
@@ -76,6 +79,8 @@ static void settle_first(struct flow *flow)
 	flow->held_bytes -= chunk->charge;
 	for (size_t source = 0; source < flow->sources; source++)
 		buffer_put(chunk->payloads[source].buffer);
+	buffer_put(chunk->unpacked);
+	buffer_put(chunk->tags);
 	free(chunk->rejection);
 	if (chunk->job.event == EVENT_NONE) {
 		flow->input->ops->settle(flow->input, chunk);
@@ -194,6 +199,7 @@ static void admit(struct flow *flow, struct chunk *chunk)
 		count_rejection(flow, chunk);
 	flow->counters.messages++;
 	flow->counters.records += chunk->job.count;
+	sequence_note(flow->sequence, chunk->origin, chunk->job.in, chunk->job.count);
 	submit(flow, chunk);
 }
 
@@ -310,6 +316,7 @@ struct flow *flow_create(const struct flow_config *config)
 	flow->config = *config;
 	flow->sources = SOURCE_RESULTS + transform->plan.tap_count;
 	flow->results.buffers = buffer_pool_create();
+	flow->sequence = sequence_create(&config->settings->input.sequence, transform->in_layout);
 	/* A transform may multiply the size of its input, but not without end. */
 	flow->results.limit = MAX(GIB, 8 * config->settings->input.max_message);
 	return flow;
@@ -351,6 +358,7 @@ void flow_state(struct flow *flow, struct flow_state *state)
 {
 	*state = (struct flow_state){
 		.counters = flow->counters,
+		.sequence = sequence_totals(flow->sequence),
 		.held_messages = flow->held_chunks,
 		.held_bytes = flow->held_bytes,
 		.busy_ns = flow->busy_ns,
@@ -396,6 +404,7 @@ void flow_review(struct flow *flow)
 		!flow->drain.read_all && !has_room(flow) && clock_now() - flow->read_at >= STALL_NS;
 	if (flow->input->ops->review != NULL)
 		flow->input->ops->review(flow->input, stalled);
+	sequence_review(flow->sequence, false);
 	for (size_t i = 0; i < flow->delivery_count; i++)
 		delivery_review(&flow->deliveries[i]);
 }
@@ -424,6 +433,7 @@ void flow_fail(struct flow *flow, int rc, const struct error *error)
 	if (flow->ended)
 		return;
 	halt(flow);
+	sequence_review(flow->sequence, true);
 	if (flow->config.saved != NULL)
 		hand_over_last_image(flow);
 	flow->config.ended(flow->config.context, rc, error);
@@ -475,6 +485,7 @@ void flow_destroy(struct flow *flow)
 	handle_close(flow->keep_awake);
 	handle_close(flow->ticker);
 	handle_close(flow->drain_timer);
+	sequence_destroy(flow->sequence);
 	buffer_pool_destroy(flow->results.buffers);
 	free(flow);
 }

@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "flow/output.h"
 #include "flow/rejects.h"
+#include "flow/sequence.h"
 
 #define FLOW_NO_DEADLINE UINT64_MAX
 
@@ -41,6 +42,7 @@ struct flow_output_state {
 /* The texts are valid until the loop next runs. */
 struct flow_state {
 	struct input_counters counters;
+	struct sequence_totals sequence;
 	struct input_state input;
 	size_t held_messages, held_bytes;
 	uint64_t busy_ns;
@@ -48,6 +50,7 @@ struct flow_state {
 	struct flow_output_state outputs[SETTINGS_MAX_OUTPUTS];
 };
 
+/* The settings have passed sequence_check. */
 struct flow *flow_create(const struct flow_config *config);
 
 /* For the input and the outputs to be opened with. */

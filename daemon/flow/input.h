@@ -19,8 +19,15 @@ struct peer_counts {
 	uint64_t cut_off; /* Ended, by either side, with bytes on their way. */
 };
 
+struct datagram_counts {
+	uint64_t received; /* From the kernel; each is then in a chunk, or dropped. */
+	uint64_t dropped;  /* For lack of room. */
+	uint64_t lost;     /* In the kernel. */
+};
+
 struct input_state {
 	struct peer_counts peers;
+	struct datagram_counts datagrams;
 	size_t pinned_bytes;
 };
 

@@ -1,6 +1,8 @@
+subdir('capture')
 subdir('file')
 
 io_sources = files('io.c')
+subdir('udp')
 subdir('zmq')
 io_deps = [flow, record_files, libzmq]
 io = declare_dependency(

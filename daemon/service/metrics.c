@@ -54,6 +54,22 @@ static void write_accounting(FILE *out, const struct flow_state *flow)
 			 flow->counters.rejected[i]);
 }
 
+static void write_losses(FILE *out, const struct flow_state *flow)
+{
+	const struct datagram_counts *datagrams = &flow->input.datagrams;
+	plain(out, "datagrams_received_total", datagrams->received,
+	      "Datagrams taken from the kernel.");
+	plain(out, "datagrams_dropped_total", datagrams->dropped,
+	      "Those of them that there was no room for.");
+	plain(out, "datagrams_lost_total", datagrams->lost, "Datagrams that the kernel dropped.");
+	plain(out, "records_missing_total", flow->sequence.missing,
+	      "Numbers of input.sequence that did not come.");
+	plain(out, "records_out_of_order_total", flow->sequence.out_of_order,
+	      "Records that came after one with a later number.");
+	plain(out, "sequence_restarts_total", flow->sequence.restarts,
+	      "Jumps of input.sequence that were taken for a restart.");
+}
+
 static void write_outputs(FILE *out, const struct flow_state *flow)
 {
 	static const char *const metrics[][2] = {
@@ -260,6 +276,7 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 	write_label_value(out, snapshot->transform);
 	fputs("\"} 1\n", out);
 	write_accounting(out, &snapshot->flow);
+	write_losses(out, &snapshot->flow);
 	write_outputs(out, &snapshot->flow);
 	write_steps(out, snapshot);
 	write_keeping(out, snapshot);

@@ -341,6 +341,11 @@ static void log_totals(struct service *service)
 {
 	struct flow_state state;
 	flow_state(service->flow, &state);
+	const struct datagram_counts *datagrams = &state.input.datagrams;
+	if (datagrams->received > 0)
+		log_info("input: %" PRIu64 " datagrams received, %" PRIu64
+			 " of them dropped; %" PRIu64 " lost in the kernel",
+			 datagrams->received, datagrams->dropped, datagrams->lost);
 	char rejected[80] = "";
 	if (counters_rejected(&state.counters) > 0)
 		snprintf(rejected, sizeof(rejected),

@@ -50,6 +50,12 @@ static json_t *verdict(const char *advice, const struct flow_state *after,
 	uint64_t rejected =
 		counters_rejected(&after->counters) - counters_rejected(&before->counters);
 	uint64_t dropped = all_dropped(after) - all_dropped(before);
+	const struct datagram_counts *now = &after->input.datagrams,
+				     *then = &before->input.datagrams;
+	uint64_t lost = now->lost + now->dropped - then->lost - then->dropped;
+	if (lost > 0)
+		return json_sprintf("%s; but %" PRIu64 " datagrams were lost %s", advice, lost,
+				    period);
 	if (rejected == 0 && dropped == 0)
 		return json_string(advice);
 	return json_sprintf("%s; but %" PRIu64 " messages were rejected and %" PRIu64
@@ -175,6 +181,14 @@ static json_t *totals(const struct flow_state *flow)
 	json_t *all =
 		json_pack("{so so so}", "records_in", count(flow->counters.records), "messages_in",
 			  count(flow->counters.messages), "messages_rejected", rejected);
+	const struct datagram_counts *datagrams = &flow->input.datagrams;
+	json_object_update_new(all, json_pack("{so so so so so so}", "datagrams_received",
+					      count(datagrams->received), "datagrams_dropped",
+					      count(datagrams->dropped), "datagrams_lost",
+					      count(datagrams->lost), "records_missing",
+					      count(flow->sequence.missing), "records_out_of_order",
+					      count(flow->sequence.out_of_order),
+					      "sequence_restarts", count(flow->sequence.restarts)));
 	json_object_update_new(all, output_totals(&flow->outputs[0]));
 	return all;
 }

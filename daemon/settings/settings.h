@@ -48,6 +48,21 @@ enum socket_kind {
 	SOCKET_PUB,
 	SOCKET_PUSH
 };
+/* What an input or an output is, by its endpoints' scheme. */
+enum transport {
+	TRANSPORT_SOCKET, /* tcp:// and ipc:// */
+	TRANSPORT_FILE,
+	TRANSPORT_UDP,
+};
+enum framing_kind {
+	FRAMING_RECORDS,
+	FRAMING_GNURADIO,
+	FRAMING_SINGLE,
+	FRAMING_LENGTH16BE,
+	FRAMING_LENGTH16LE,
+	FRAMING_LENGTH32BE,
+	FRAMING_LENGTH32LE,
+};
 enum when_full {
 	WHEN_FULL_BLOCK,
 	WHEN_FULL_DROP
@@ -83,6 +98,7 @@ struct socket_settings {
 };
 
 struct input_settings {
+	enum transport transport;
 	struct socket_settings socket;
 	struct setting_list subscribe;
 	size_t max_message;
@@ -91,6 +107,11 @@ struct input_settings {
 	uint64_t heartbeat; /* 0 for none. */
 	int payload_frame;  /* Or SETTING_LAST_FRAME. */
 	int params_frame;   /* Or SETTING_NO_FRAME. */
+	size_t header;
+	enum framing_kind framing;
+	struct setting_text sequence;
+	struct setting_text interface;
+	size_t receive_buffer;
 };
 
 /* Which records an output takes: the input's, or from SOURCE_RESULTS on those of each tap. */
@@ -105,6 +126,7 @@ struct output_settings {
 	char *section; /* "output" or "output.NAME", for messages. */
 	char *origin;  /* Where it is first mentioned. */
 	bool enabled;  /* Only while loading: the others are then left out. */
+	enum transport transport;
 	struct setting_text from_name;
 	enum output_source from;
 	struct setting_text file; /* A pattern for strftime, in place of the socket. */
@@ -114,6 +136,7 @@ struct output_settings {
 	enum when_full when_full;
 	uint64_t drain_timeout; /* That of the first output covers them all. */
 	size_t buffer;
+	enum framing_kind framing;
 	bool coalesce;
 	bool sequence;
 };

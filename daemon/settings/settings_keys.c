@@ -18,6 +18,8 @@
 
 static const char *const sockets[] = {"pull", "sub", "router", "pub", "push"};
 static const char *const when_fulls[] = {"block", "drop"};
+static const char *const framings[] = {"records",    "gnuradio",   "single",    "length16be",
+				       "length16le", "length32be", "length32le"};
 static const char *const maths[] = {"exact", "fast"};
 static const char *const backends[] = {"auto", "cuda", "cpu"};
 static const char *const step_backends[] = {"auto", "cpu", "cuda"};
@@ -30,12 +32,15 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 		.type = KEY_##type_, .fallback = __VA_ARGS__                                       \
 	}
 #define ONE_OF(words) .range = {0, ARRAY_LENGTH(words) - 1}, .choices = (words)
-#define SOCKET_ONLY .socket_only = true
+#define ON(transport) (1U << TRANSPORT_##transport)
+#define SOCKET_ONLY .transports = ON(SOCKET)
+#define UDP_ONLY .transports = ON(UDP)
+#define NO_FILE .transports = ~ON(FILE)
 
 /* The keys that [input] and [output] share. member takes no parentheses. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define SOCKET_KEYS(side, member, default_queue)                                                   \
-	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true, SOCKET_ONLY),         \
+	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true, NO_FILE),             \
 		KEY(side, connect, member.socket.connect, ENDPOINT, NULL, .repeats = true,         \
 		    SOCKET_ONLY),                                                                  \
 		KEY(side, queue, member.socket.queue, COUNT, default_queue, .range = {1, 1000000}, \
@@ -50,17 +55,24 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 
 const struct settings_key settings_keys[] = {
 	KEY(input, socket, input.socket.kind, CHOICE, "pull", .range = {SOCKET_PULL, SOCKET_ROUTER},
-	    .choices = sockets),
+	    .choices = sockets, SOCKET_ONLY),
 	SOCKET_KEYS(input, input, "64"),
-	KEY(input, subscribe, input.subscribe, TEXT, NULL, .repeats = true),
+	KEY(input, subscribe, input.subscribe, TEXT, NULL, .repeats = true, SOCKET_ONLY),
 	KEY(input, max_message, input.max_message, SIZE, "64MiB", .range = {1, GIB}),
-	KEY(input, client_buffer, input.client_buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB}),
-	KEY(input, heartbeat, input.heartbeat, DURATION, "0s", .range = {0, DAY}),
+	KEY(input, client_buffer, input.client_buffer, SIZE, "64MiB", .range = {KIB, 64 * GIB},
+	    SOCKET_ONLY),
+	KEY(input, heartbeat, input.heartbeat, DURATION, "0s", .range = {0, DAY}, SOCKET_ONLY),
 	KEY(input, pinned_buffer, input.pinned_buffer, SIZE, "64MiB", .range = {0, 4 * GIB}),
 	KEY(input, payload_frame, input.payload_frame, COUNT, "last", .range = {0, LAST_FRAME},
-	    .minus_one = "last"),
+	    .minus_one = "last", SOCKET_ONLY),
 	KEY(input, params_frame, input.params_frame, COUNT, "none", .range = {0, LAST_FRAME},
-	    .minus_one = "none"),
+	    .minus_one = "none", SOCKET_ONLY),
+	KEY(input, header, input.header, SIZE, "0", .range = {0, GIB}),
+	KEY(input, framing, input.framing, CHOICE, "records", ONE_OF(framings)),
+	KEY(input, sequence, input.sequence, TEXT, NULL),
+	KEY(input, interface, input.interface, TEXT, NULL, UDP_ONLY),
+	KEY(input, receive_buffer, input.receive_buffer, SIZE, "16MiB", .range = {KIB, 512 * MIB},
+	    UDP_ONLY),
 
 	KEY(output, socket, outputs[0].socket.kind, CHOICE, "pub",
 	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets, SOCKET_ONLY),
@@ -73,6 +85,8 @@ const struct settings_key settings_keys[] = {
 	KEY(output, when_full, outputs[0].when_full, CHOICE, "block", ONE_OF(when_fulls)),
 	KEY(output, drain_timeout, outputs[0].drain_timeout, DURATION, "30s", .range = {0, DAY}),
 	KEY(output, buffer, outputs[0].buffer, SIZE, "32MiB", .range = {KIB, 64 * GIB}),
+	KEY(output, framing, outputs[0].framing, CHOICE, "records",
+	    .range = {FRAMING_RECORDS, FRAMING_GNURADIO}, .choices = framings, NO_FILE),
 	KEY(output, coalesce, outputs[0].coalesce, BOOL, "false", SOCKET_ONLY),
 	KEY(output, sequence, outputs[0].sequence, BOOL, "false", SOCKET_ONLY),
 

@@ -34,7 +34,7 @@ struct settings_key {
 	const char *minus_one; /* The word that a count or a duration stores as -1. */
 	bool repeats;
 	bool reloads;
-	bool socket_only; /* Means nothing to an output that writes files. */
+	unsigned transports; /* A bit for each enum transport that it applies to; 0 for all. */
 };
 
 extern const struct settings_key settings_keys[];

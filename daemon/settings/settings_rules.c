@@ -32,9 +32,82 @@ static int check_socket(const char *section, const struct socket_settings *socke
 	return 0;
 }
 
+/* NULL after the last. */
+static const struct setting_text *endpoint_at(const struct socket_settings *socket, size_t index)
+{
+	if (index < socket->bind.count)
+		return &socket->bind.items[index];
+	index -= socket->bind.count;
+	return index < socket->connect.count ? &socket->connect.items[index] : NULL;
+}
+
+static enum transport transport_of(const struct setting_text *endpoint)
+{
+	return endpoint != NULL && strncmp(endpoint->value, "udp:", 4) == 0 ? TRANSPORT_UDP
+									    : TRANSPORT_SOCKET;
+}
+
+static int find_transport(const struct socket_settings *socket, enum transport *transport,
+			  struct error *error)
+{
+	const struct setting_text *first = endpoint_at(socket, 0), *other = NULL;
+	*transport = transport_of(first);
+	for (size_t i = 1; (other = endpoint_at(socket, i)) != NULL; i++) {
+		if (transport_of(other) != *transport)
+			return error_set(
+				error, EINVAL,
+				"%s: %s does not go with %s (%s), which is of another kind",
+				other->origin, other->value, first->value, first->origin);
+	}
+	return 0;
+}
+
+static bool is_unset(const struct settings_key *key, void *field)
+{
+	return key->type >= KEY_TEXT && settings_key_texts(key, field).count == 0;
+}
+
+/* Fails for a key that the transport has no use for. But where --set has chosen the transport, the
+ * file's keys for another go back to their defaults, unless that would drop a protection. */
+static int settle_transport_keys(struct settings *settings, const char *section, size_t index,
+				 const struct key_use *uses, struct error *error)
+{
+	bool is_input = strcmp(section, "input") == 0;
+	const struct setting_text *endpoint = endpoint_at(
+		is_input ? &settings->input.socket : &settings->outputs[index].socket, 0);
+	bool chosen = use_of(uses, section, "bind")->overridden ||
+		      use_of(uses, section, "connect")->overridden;
+	for (size_t i = 0; endpoint != NULL && i < settings_key_count; i++) {
+		const struct settings_key *key = &settings_keys[i];
+		if (uses[i].origin == NULL || strcmp(key->section, section) != 0 ||
+		    key->transports == 0 || (key->transports >> transport_of(endpoint) & 1))
+			continue;
+		void *field = settings_key_field(key, settings, index);
+		if (is_unset(key, field))
+			continue;
+		if (!chosen || uses[i].overridden || key->type == KEY_SECRET ||
+		    key->type == KEY_ENDPOINT)
+			return error_set(error, EINVAL, "%s: %s.%s does not go with %s (%s)",
+					 uses[i].origin,
+					 is_input ? section : settings->outputs[index].section,
+					 key->name, endpoint->value, endpoint->origin);
+		settings_key_clear(key, field);
+		if (key->fallback != NULL)
+			settings_key_store_default(key, field, key->fallback);
+	}
+	return 0;
+}
+
 static int settle_input(struct settings *settings, const struct key_use *uses, struct error *error)
 {
-	const struct input_settings *input = &settings->input;
+	struct input_settings *input = &settings->input;
+	if (settings_first_endpoint(&input->socket) == NULL)
+		store_default(settings, "input", "bind", "tcp://127.0.0.1:5555");
+	int rc = find_transport(&input->socket, &input->transport, error);
+	if (rc == 0)
+		rc = settle_transport_keys(settings, "input", 0, uses, error);
+	if (rc != 0)
+		return rc;
 	if (input->subscribe.count > 0 && input->socket.kind != SOCKET_SUB)
 		return error_set(error, EINVAL, "%s: input.subscribe needs input.socket = sub",
 				 input->subscribe.items[0].origin);
@@ -43,8 +116,6 @@ static int settle_input(struct settings *settings, const struct key_use *uses, s
 			error, EINVAL,
 			"%s: input.params_frame and input.payload_frame are the same frame",
 			use_of(uses, "input", "params_frame")->origin);
-	if (settings_first_endpoint(&input->socket) == NULL)
-		store_default(settings, "input", "bind", "tcp://127.0.0.1:5555");
 	return check_socket("input", &input->socket, error);
 }
 
@@ -65,9 +136,9 @@ static int check_key_applies(const struct settings *settings, size_t index,
 				 "%s: output.%s does not go with input.socket = router, "
 				 "whose results go back to the sender",
 				 origin, key->name);
-	bool emptied = key->type >= KEY_TEXT &&
-		       settings_key_texts(key, settings_key_field(key, settings, index)).count == 0;
-	if (key->socket_only && !emptied && output->file.value != NULL)
+	bool for_files = key->transports == 0 || (key->transports >> TRANSPORT_FILE & 1);
+	if (!for_files && output->file.value != NULL &&
+	    !is_unset(key, settings_key_field(key, settings, index)))
 		return error_set(error, EINVAL,
 				 "%s: %s.%s is for a socket, and does not go with %s.file (%s)",
 				 origin, output->section, key->name, output->section,
@@ -94,7 +165,7 @@ int settings_check_destinations(const struct settings *settings, struct error *e
 static int settle_output(struct settings *settings, size_t index, const struct key_use *uses,
 			 struct error *error)
 {
-	const struct output_settings *output = &settings->outputs[index];
+	struct output_settings *output = &settings->outputs[index];
 	for (size_t i = 0; i < settings_key_count; i++) {
 		if (uses[i].origin == NULL || !settings_key_of_output(&settings_keys[i]))
 			continue;
@@ -112,19 +183,24 @@ static int settle_output(struct settings *settings, size_t index, const struct k
 				 output->section);
 	if (index == 0 && goes_nowhere(output) && settings->input.socket.kind != SOCKET_ROUTER)
 		store_default(settings, "output", "bind", "tcp://127.0.0.1:5556");
-	return check_socket(output->section, &output->socket, error);
+	int rc = find_transport(&output->socket, &output->transport, error);
+	if (rc == 0 && output->transport == TRANSPORT_UDP)
+		return error_set(error, EINVAL, "%s: [%s] cannot use %s: UDP is only an input",
+				 endpoint_at(&output->socket, 0)->origin, output->section,
+				 endpoint_at(&output->socket, 0)->value);
+	if (output->file.value != NULL)
+		output->transport = TRANSPORT_FILE;
+	if (rc == 0)
+		rc = settle_transport_keys(settings, "output", index, uses, error);
+	return rc != 0 ? rc : check_socket(output->section, &output->socket, error);
 }
 
 /* An output's endpoints and its file, by number; NULL after the last. */
 static const struct setting_text *destination(const struct output_settings *output, size_t index)
 {
-	const struct socket_settings *socket = &output->socket;
 	if (output->file.value != NULL)
 		return index == 0 ? &output->file : NULL;
-	if (index < socket->bind.count)
-		return &socket->bind.items[index];
-	index -= socket->bind.count;
-	return index < socket->connect.count ? &socket->connect.items[index] : NULL;
+	return endpoint_at(&output->socket, index);
 }
 
 /* Each bind to such an endpoint gets a place of its own. */

@@ -150,14 +150,15 @@ static bool has_port(const char *endpoint, size_t scheme)
 int value_parse_endpoint(const char *text, const char *folder, char **endpoint, struct error *error)
 {
 	const size_t scheme = strlen("tcp://");
-	if (strncmp(text, "tcp://", scheme) == 0 && has_port(text, scheme)) {
+	bool is_ip = strncmp(text, "tcp://", scheme) == 0 || strncmp(text, "udp://", scheme) == 0;
+	if (is_ip && has_port(text, scheme)) {
 		*endpoint = memory_strdup(text);
 		return 0;
 	}
 	if (strncmp(text, "ipc://", scheme) != 0 || text[scheme] == '\0')
-		return error_set(
-			error, EINVAL,
-			"expected tcp://ADDRESS:PORT, with a port up to 65535, or ipc://PATH");
+		return error_set(error, EINVAL,
+				 "expected tcp://ADDRESS:PORT, with a port up to 65535, or "
+				 "ipc://PATH; an input may also bind udp://ADDRESS:PORT");
 
 	bool abstract = text[scheme] == '@';
 	char *path = file_resolve(abstract ? NULL : folder, text + scheme);

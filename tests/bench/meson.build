@@ -1,5 +1,6 @@
 subdir('sockets')
 subdir('shm')
+subdir('udp')
 if have_cuda
   subdir('kernel')
 endif

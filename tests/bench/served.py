@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +25,18 @@ def require(condition: object, otherwise: str) -> None:
 
 
 class Served:
-    def __init__(self, options: argparse.Namespace, folder: Path, config: Path) -> None:
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        folder: Path,
+        config: Path,
+        ends: Sequence[str] = ("input.bind=tcp://127.0.0.1:*", "output.bind=tcp://127.0.0.1:*"),
+    ) -> None:
         self.binary = str(options.binary)
         self.log = folder / "log"
         settings = [
             f"engine.backend={options.backend}",
-            "input.bind=tcp://127.0.0.1:*",
-            "output.bind=tcp://127.0.0.1:*",
+            *ends,
             f"control.socket={folder}/control",
         ]
         self.arguments = ["-c", str(config), *(f"--set={item}" for item in settings)]

@@ -17,11 +17,13 @@ from dataclasses import dataclass
 
 import pytest
 
+from harness import wait_for
+
 CLONE_NEWNET = 0x40000000
 
 
 def ip(*words):
-    subprocess.run(["ip", *words], check=True, capture_output=True, text=True)
+    return subprocess.run(["ip", *words], check=True, capture_output=True, text=True).stdout
 
 
 def set_namespace(file):
@@ -46,6 +48,13 @@ class Host:
                 yield
             finally:
                 set_namespace(home)
+
+    def add_ipv6(self, device, address):
+        """Returns when the link carries multicast, which is up to a second after it came up."""
+        if not os.path.exists("/proc/sys/net/ipv6"):
+            pytest.skip("this kernel has no IPv6")
+        ip("-n", self.name, "address", "add", f"{address}/64", "dev", device, "nodad")
+        wait_for(lambda: "fe80:" in ip("-n", self.name, "address", "show", device), "IPv6")
 
     def cut_off(self):
         """Pulls the cable: packets vanish, and no connection is told."""

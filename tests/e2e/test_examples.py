@@ -61,24 +61,13 @@ def test_occupancy(example, folder):
         assert grid["outside"] == distance[turn].size - expected.sum()
 
 
-def test_the_payloads_of_a_capture(folder):
-    packets = vlp16.make_packets(2)
-    frames = [bytes(42) + payload for payload in (bytes(512), *map(bytes, packets), bytes(1206))]
-    records = (np.uint32([0, 0, len(frame), len(frame)]).tobytes() + frame for frame in frames)
-    header = np.uint32([0xA1B2C3D4, 0x40002, 0, 0, 65535, 1]).tobytes()
-    (folder / "made.pcap").write_bytes(header + b"".join(records))
-    script("lidar/payloads.py", folder / "made.pcap", folder / "packets.bin")
-    assert (folder / "packets.bin").read_bytes() == packets.tobytes()
-
-
 def test_lidar_on_a_real_capture(example, data_file, folder):
     decoder = pytest.importorskip("velodyne_decoder", reason="needs PyPI's velodyne-decoder")
     capture = data_file("vlp16.pcap")
     scans = decoder.read_pcap(capture, decoder.Config(min_range=0), as_pcl_structs=True)
     theirs = np.concatenate([points for _, points in scans])
-    script("lidar/payloads.py", capture, folder / "packets.bin")
     everything = "params.low=-300,-300,-300", "params.high=300,300,300"
-    ours = example("lidar", folder / "packets.bin", *everything).view(vlp16.POINT)
+    ours = example("lidar", capture, *everything).view(vlp16.POINT)
 
     assert len(ours) == len(theirs) == 73_486
     np.testing.assert_array_equal(ours["reflectivity"], theirs["intensity"])

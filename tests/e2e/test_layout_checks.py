@@ -68,6 +68,20 @@ def test_a_chain_may_rename_and_regroup(chain, written, read, warns):
     assert tail.log.count("may be misread") == warns
 
 
+def test_senders_that_fit_do_not_vouch_for_a_later_one(start, copier):
+    tail = start(copier("float y, x;"))
+    consumer = tail.consumer()
+    for _ in range(40):
+        with tail.producer() as producer:
+            producer.send(BYTES)
+            assert consumer.recv() == BYTES
+    head = start(copier("float x, y;", "head.c"), PUSH, f"output.connect={tail.inputs[0]}")
+    producer = head.producer()
+    for _ in range(3):
+        producer.send(BYTES)
+    tail.wait_for_metric(MISMATCHES, 3)
+
+
 @pytest.mark.parametrize("transport", [(), TCP], ids=["ipc", "tcp"])
 def test_a_chain_rejects_swapped_fields_and_serves_others(chain, folder, transport):
     bind = f"input.bind=ipc://{folder}/direct"

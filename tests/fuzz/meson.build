@@ -1,12 +1,15 @@
 # These link only with clang; `./dev fuzz` builds them. Each has its seeds in seeds/NAME.
 fuzzers = []
 foreach name, target : {
+  'capture_records': {'uses': record_files, 'format': 'FORMAT_CAPTURE'},
   'checkpoint': {'uses': checkpoint},
   'control': {'uses': service},
   'csv_records': {'uses': record_files, 'format': 'FORMAT_CSV'},
   'frames': {'uses': proto},
+  'framing': {'uses': flow},
   'npy_header': {'uses': base},
   'npy_records': {'uses': record_files, 'format': 'FORMAT_NPY'},
+  'packets': {'uses': captures},
   'settings': {'uses': settings},
   'tracker': {'uses': proto},
 }

@@ -1,6 +1,7 @@
 /* What reader.c needs of each format. */
 #pragma once
 
+#include "io/capture/capture.h"
 #include "io/file/format.h"
 #include "io/file/source.h"
 #include "layout/layout.h"
@@ -10,6 +11,9 @@
 struct decoder {
 	/* As reader_read. */
 	ssize_t (*read)(struct decoder *self, void *records, size_t capacity, struct error *error);
+	/* As reader_read_payload; NULL except for a capture. */
+	int (*read_payload)(struct decoder *self, struct captured *payload, size_t *records,
+			    struct error *error);
 	void (*destroy)(struct decoder *self);
 	uint64_t empty_rows; /* Skipped so far. */
 };
@@ -22,3 +26,6 @@ int decoder_open_csv(struct source *source, const struct layout *layout,
 int decoder_open_npy(struct source *source, const struct layout *layout,
 		     const struct read_options *options, struct decoder **decoder,
 		     struct error *error);
+int decoder_open_capture(struct source *source, const struct layout *layout,
+			 const struct read_options *options, struct decoder **decoder,
+			 struct error *error);

@@ -120,14 +120,10 @@ static bool keep(struct input *self, struct chunk *chunk)
 {
 	struct file_input *input = file_input_of(self);
 	size_t size = chunk->job.count * input->config.record_size;
-	struct buffer *buffer = buffer_get(flow_buffers(input->flow), size);
-	if (buffer == NULL)
-		return false;
-	memcpy(buffer->data, chunk->job.in, size);
-	buffer->size = size;
+	struct buffer *buffer = buffer_copy(flow_buffers(input->flow), chunk->job.in, size);
 	chunk->payloads[SOURCE_INPUT] =
 		(struct payload){.buffer = buffer, .records = chunk->job.count};
-	return true;
+	return buffer != NULL;
 }
 
 static void fail(struct file_input *input, const struct chunk *chunk, uint64_t last)

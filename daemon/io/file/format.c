@@ -7,8 +7,9 @@
 
 int format_parse(const char *name, bool for_output, enum format *format, struct error *error)
 {
-	static const char *const names[] = {"raw", "npy", "csv", "tsv", "text"};
-	struct value_range range = {FORMAT_RAW, for_output ? FORMAT_TEXT : FORMAT_TSV};
+	static const char *const names[] = {"pcap", "raw", "npy", "csv", "tsv", "text"};
+	struct value_range range = {for_output ? FORMAT_RAW : FORMAT_CAPTURE,
+				    for_output ? FORMAT_TEXT : FORMAT_TSV};
 	uint64_t index = 0;
 	int rc = value_parse_choice(name, names, range, &index, error);
 	if (rc == 0)

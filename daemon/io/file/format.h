@@ -8,6 +8,7 @@
 #include "settings/settings.h"
 
 enum format {
+	FORMAT_CAPTURE, /* Input only. */
 	FORMAT_RAW,
 	FORMAT_NPY,
 	FORMAT_CSV,
@@ -25,6 +26,11 @@ struct read_options {
 	bool missing_is_nan;
 	bool drops_tail;    /* What a writer that was killed left unfinished is no error. */
 	uint64_t skip_rows; /* Under the header. */
+	/* For a capture. */
+	unsigned port; /* Or 0 for any. */
+	enum framing_kind framing;
+	size_t header;
+	bool by_payload; /* A read gives the records of one payload at most. */
 	/* Or NULL. Once any thread sets it, a read that waits for a pipe fails with -ECANCELED. */
 	const atomic_bool *cancel;
 };

@@ -1,8 +1,9 @@
-files_deps = [flow, cc.find_library('csv', has_headers: 'csv.h')]
+files_deps = [captures, cc.find_library('csv', has_headers: 'csv.h')]
 record_files = declare_dependency(
   link_with: static_library(
     'files',
     files(
+      'capture_decoder.c',
       'csv_cell.c',
       'csv_decoder.c',
       'csv_row.c',

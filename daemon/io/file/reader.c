@@ -40,13 +40,17 @@ static bool holds_only_chars(const struct layout *layout)
 	return layout->is_char || !layout_is_scalar(layout);
 }
 
-static int check_is_records(const struct source *source, const struct layout *layout,
-			    struct error *error)
+static int identify(const struct source *source, const struct layout *layout, enum format *format,
+		    struct error *error)
 {
 	struct content content;
 	int rc = content_identify(source->ahead, source->end, &content, error);
 	if (rc != 0)
 		return rc;
+	if (content.format != NULL && strncmp(content.format, "pcap", strlen("pcap")) == 0) {
+		*format = FORMAT_CAPTURE;
+		return 0;
+	}
 	if (content.format != NULL)
 		return error_set(
 			error, EINVAL,
@@ -74,28 +78,34 @@ static int find_format(struct reader *reader, const char *path, const struct lay
 	if (rc != 0)
 		return rc;
 	*format = npy_has_magic(source->ahead, source->end) ? FORMAT_NPY : FORMAT_RAW;
-	return *format == FORMAT_RAW ? check_is_records(source, layout, error) : 0;
+	return *format == FORMAT_RAW ? identify(source, layout, format, error) : 0;
 }
 
 static int open_format(struct reader *reader, const struct layout *layout, struct error *error)
 {
 	struct source *source = &reader->source;
 	const struct read_options *options = &reader->options;
-	if (options->skip_rows > 0 &&
-	    (options->format == FORMAT_RAW || options->format == FORMAT_NPY))
+	if (options->port != 0 && options->format != FORMAT_CAPTURE)
+		return error_set(
+			error, EINVAL,
+			"--port is for captures, which %s is not read as; see --input-format",
+			source->name);
+	if (options->skip_rows > 0 && options->format < FORMAT_CSV)
 		return error_set(
 			error, EINVAL,
 			"--skip-rows is for CSV, which %s is not read as; see --input-format",
 			source->name);
 	if (options->format == FORMAT_NPY)
 		return decoder_open_npy(source, layout, options, &reader->decoder, error);
-	if (options->format != FORMAT_RAW)
+	if (options->format >= FORMAT_CSV)
 		return decoder_open_csv(source, layout, options, &reader->decoder, error);
 	if (options->columns.count > 0)
 		return error_set(
 			error, EINVAL,
 			"%s is read as raw records, which have no columns; see --input-format",
 			source->name);
+	if (options->format == FORMAT_CAPTURE)
+		return decoder_open_capture(source, layout, options, &reader->decoder, error);
 	return check_whole(reader, source->size, error);
 }
 
@@ -141,6 +151,17 @@ ssize_t reader_read(struct reader *reader, void *records, size_t capacity, struc
 		log_warning("%s: left out the last %zu bytes, which are no whole record",
 			    reader->source.name, (size_t)got % size);
 	return rc != 0 ? rc : got / (ssize_t)size;
+}
+
+bool reader_is_capture(const struct reader *reader)
+{
+	return reader->options.format == FORMAT_CAPTURE;
+}
+
+int reader_read_payload(struct reader *reader, struct captured *payload, size_t *records,
+			struct error *error)
+{
+	return reader->decoder->read_payload(reader->decoder, payload, records, error);
 }
 
 uint64_t reader_empty_rows(const struct reader *reader)

@@ -35,7 +35,7 @@ void admission_init(struct admission *admission, const struct io_config *config)
 		.config = *config,
 		.settings = &flow->settings->input,
 		.engine = flow->engine,
-		.buffers = flow_buffers(config->flow),
+		.intake = intake_make(config->flow),
 		.in_fingerprint = layout_fingerprint(transform->in_layout),
 		.out_fingerprint = layout_fingerprint(transform->out_layout),
 	};
@@ -85,6 +85,11 @@ static int answer_layouts(struct attempt *attempt)
 	struct admission *admission = attempt->admission;
 	if (admission->settings->socket.kind != SOCKET_ROUTER)
 		return REFUSE(attempt, REJECT_BAD_FRAME, "a layout request needs a router input");
+	if (!framing_is_plain(&admission->intake.framing))
+		return REFUSE(
+			attempt, REJECT_BAD_FRAME,
+			"clients send bare records, and this daemon has an input.header or an "
+			"input.framing");
 	if (admission->described != attempt->transform) {
 		admission->described = NULL;
 		free(admission->description);
@@ -92,12 +97,8 @@ static int answer_layouts(struct attempt *attempt)
 	}
 	if (admission->description == NULL)
 		return REFUSE(attempt, REJECT_OUT_OF_MEMORY, "no memory to describe the layouts");
-	size_t size = strlen(admission->description);
-	struct buffer *buffer = buffer_get(admission->buffers, size);
-	if (buffer != NULL) {
-		memcpy(buffer->data, admission->description, size);
-		buffer->size = size;
-	}
+	struct buffer *buffer = buffer_copy(admission->intake.buffers, admission->description,
+					    strlen(admission->description));
 	attempt->message->payload = attempt->message->count - 1;
 	attempt->message->for_sender = true;
 	admission->described = attempt->transform;
@@ -175,23 +176,13 @@ static int take_params(struct attempt *attempt)
 static int take_payload(struct attempt *attempt)
 {
 	zmq_msg_t *payload = &attempt->message->frames[attempt->message->payload];
-	size_t size = zmq_msg_size(payload);
-	size_t record = attempt->transform->in_size;
-	size_t limit = attempt->admission->settings->max_message;
-	if (size > limit)
-		return REFUSE(
-			attempt, REJECT_TOO_LARGE,
-			"a payload of %zu bytes (%zu-byte records) is over input.max_message, %s",
-			size, record, text_size(limit).text);
-	if (size % record != 0)
-		return REFUSE(attempt, REJECT_PARTIAL_RECORD,
-			      "a payload of %zu bytes is not a whole number of %zu-byte records",
-			      size, record);
-	attempt->job->in = zmq_msg_data(payload);
+	struct chunk *chunk = &attempt->request->chunk;
+	int rc = intake_take(&attempt->admission->intake, chunk, zmq_msg_data(payload),
+			     zmq_msg_size(payload), attempt->error);
+	attempt->reason = chunk->reason;
 	if (pinned_pool_holds(attempt->job->in))
 		attempt->job->best_route = ROUTE_DIRECT_IN;
-	attempt->job->count = size / record;
-	return 0;
+	return rc;
 }
 
 static int take_reference(struct attempt *attempt)
@@ -252,8 +243,9 @@ static int prepare(struct attempt *attempt)
 	if (own->asks_layouts)
 		return answer_layouts(attempt);
 	if (message->payload == MESSAGE_NO_FRAME)
-		return make_notice(attempt, message_share_frame(message, message->count - 1,
-								attempt->admission->buffers));
+		return make_notice(attempt,
+				   message_share_frame(message, message->count - 1,
+						       attempt->admission->intake.buffers));
 	rc = check_fingerprint(attempt);
 	if (rc == 0)
 		rc = check_announcement(attempt);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "flow/intake.h"
 #include "io/io.h"
 #include "io/zmq/request.h"
 #include "io/zmq/senders.h"
@@ -10,7 +11,7 @@ struct admission {
 	struct io_config config;
 	const struct input_settings *settings;
 	struct engine *engine;
-	struct buffer_pool *buffers;
+	struct intake intake;
 	uint64_t in_fingerprint, out_fingerprint;
 	struct senders *senders; /* NULL unless their layouts are checked. */
 	struct log_limit doubts;

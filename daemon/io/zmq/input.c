@@ -66,7 +66,7 @@ static struct chunk *input_read(struct input *self)
 
 static bool input_keep(struct input *self, struct chunk *chunk)
 {
-	return request_keep(request_of(chunk), input_of(self)->admission.buffers);
+	return request_keep(request_of(chunk), &input_of(self)->admission.intake);
 }
 
 static void input_transformed(struct input *self, struct chunk *chunk)

@@ -5,6 +5,7 @@
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "flow/framer.h"
 #include "io/zmq/outlet.h"
 #include "io/zmq/sequencer.h"
 #include "io/zmq/subscriptions.h"
@@ -21,6 +22,8 @@ struct socket_output {
 	struct buffer_pool *buffers;
 	const struct output_settings *settings;
 	struct parcel_form form;
+	struct framer framer;
+	uint64_t position; /* Records so far. */
 	bool pub, blocks;
 
 	size_t wanted_consumers;
@@ -183,6 +186,16 @@ static void begin_turn(struct socket_output *output)
 	output->in_turn = true;
 }
 
+static struct buffer *frame_parcel(struct socket_output *output, const struct chunk *chunk,
+				   struct parcel *parcel)
+{
+	parcel->buffer = framer_wrap(&output->framer, chunk, parcel->buffer->data, parcel->size,
+				     output->position);
+	REQUIRE(parcel->buffer != NULL);
+	parcel->size = parcel->buffer->size;
+	return parcel->buffer;
+}
+
 static enum outcome output_write(struct output *self, const struct chunk *chunk, size_t *count)
 {
 	struct socket_output *output = output_of(self);
@@ -192,11 +205,14 @@ static enum outcome output_write(struct output *self, const struct chunk *chunk,
 	if (parcel.envelope->for_sender)
 		return OUTCOME_IGNORED;
 	begin_turn(output);
-	if (output->settings->coalesce) {
+	bool frames = output->settings->framing != FRAMING_RECORDS && !chunk->is_notice;
+	if (output->settings->coalesce && (chunk->tags == NULL || !frames)) {
 		size_t most = output->in_doubt_since > 0 ? output->joined_chunks : offered;
 		*count = output->joined_chunks =
 			parcel_join(&parcel, &output->form, chunk, most, output->buffers);
 	}
+	struct buffer *joined = *count > 1 ? parcel.buffer : NULL;
+	struct buffer *framed = frames ? frame_parcel(output, chunk, &parcel) : NULL;
 
 	enum outcome outcome;
 	if (output->sequencer == NULL) {
@@ -212,8 +228,9 @@ static enum outcome output_write(struct output *self, const struct chunk *chunk,
 		if (!outcome_waits(outcome))
 			sequencer_advance(output->sequencer, parcel.records);
 	}
-	if (*count > 1)
-		buffer_put(parcel.buffer);
+	output->position += outcome_waits(outcome) ? 0 : parcel.records;
+	buffer_put(joined);
+	buffer_put(framed);
 	return outcome;
 }
 
@@ -376,6 +393,7 @@ int socket_output_open(struct flow *flow, const struct output_settings *settings
 			   .label = output_label(settings)},
 		.buffers = flow_buffers(flow),
 		.settings = settings,
+		.framer = framer_make(flow, settings),
 		.pub = settings->socket.kind == SOCKET_PUB,
 		.blocks = settings->when_full == WHEN_FULL_BLOCK,
 		.wanted_consumers = (size_t)settings->consumers,

@@ -29,7 +29,8 @@ void parcel_form_init(struct parcel_form *form, const struct output_settings *se
 {
 	*form = (struct parcel_form){
 		.from = settings->from,
-		.takes_references = settings->name == NULL && settings->from == SOURCE_RESULTS,
+		.takes_references = settings->name == NULL && settings->from == SOURCE_RESULTS &&
+				    settings->framing == FRAMING_RECORDS,
 	};
 	wire_encode_fingerprint(layout_fingerprint(layout), form->fingerprint);
 	if (settings->topic.value != NULL)

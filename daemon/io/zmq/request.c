@@ -3,18 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct buffer *copy_shared_records(const struct request *request,
-					  struct buffer_pool *buffers)
-{
-	struct buffer *buffer = buffer_get(buffers, request->in.size);
-	if (buffer != NULL) {
-		memcpy(buffer->data, request->in.bytes, request->in.size);
-		buffer->size = request->in.size;
-	}
-	return buffer;
-}
-
-bool request_keep(struct request *request, struct buffer_pool *buffers)
+bool request_keep(struct request *request, struct intake *intake)
 {
 	struct message *message = &request->message;
 	struct payload *kept = &request->chunk.payloads[SOURCE_INPUT];
@@ -26,8 +15,13 @@ bool request_keep(struct request *request, struct buffer_pool *buffers)
 	if (message->payload == MESSAGE_NO_FRAME)
 		return false;
 	bool shared = request->in.region != NULL;
-	kept->buffer = shared ? copy_shared_records(request, buffers)
-			      : message_share_frame(message, message->payload, buffers);
+	zmq_msg_t *payload = &message->frames[message->payload];
+	if (shared)
+		kept->buffer = buffer_copy(intake->buffers, request->in.bytes, request->in.size);
+	else if (framing_is_plain(&intake->framing))
+		kept->buffer = message_share_frame(message, message->payload, intake->buffers);
+	else
+		intake_keep(intake, &request->chunk, zmq_msg_data(payload), zmq_msg_size(payload));
 	if (kept->buffer == NULL)
 		return false;
 	kept->records = request->chunk.job.count;

@@ -1,7 +1,7 @@
 /* A request is one message on its way through the daemon: the chunk of the ZeroMQ input. */
 #pragma once
 
-#include "flow/chunk.h"
+#include "flow/intake.h"
 #include "flow/regions.h"
 #include "io/zmq/message.h"
 #include "io/zmq/own_frames.h"
@@ -21,7 +21,7 @@ static inline struct request *request_of(struct chunk *chunk)
 }
 
 /* As input_ops.keep. */
-bool request_keep(struct request *request, struct buffer_pool *buffers);
+bool request_keep(struct request *request, struct intake *intake);
 
 /* Once the engine has finished: lets go of the payload and of any shared memory, and makes the
  * other frames true of the results. */

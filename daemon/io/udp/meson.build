@@ -1,0 +1,1 @@
+io_sources += files('blocks.c', 'receiver.c', 'sockets.c', 'udp_input.c')

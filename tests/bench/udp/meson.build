@@ -1,0 +1,1 @@
+executable('udp-load', 'load.c', dependencies: base)
