@@ -132,7 +132,10 @@ def test_settings_pass_check(block, folder, transform_file):
     (folder / "clients.txt").write_text((folder / "client.pub").read_text())
     np.save(folder / "flat.npy", np.ones((2, 2), "f4"))
     (folder / "page.conf").write_text(block.code)
-    overrides = "--set", transform_file(WITH_EVERY_KIND_OF_PARAMETER), "--set", "engine.backend=cpu"
+    source = transform_file(WITH_EVERY_KIND_OF_PARAMETER)
+    if block.page == "udp.md":
+        source = f"transform.file={ROOT}/examples/feed/feed.c"
+    overrides = "--set", source, "--set", "engine.backend=cpu"
     result = run("check", "-c", folder / "page.conf", *overrides)
     assert result.returncode == 0, result.stderr
 

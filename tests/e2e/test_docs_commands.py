@@ -78,7 +78,7 @@ class Terminal:
         else:
             assert "sudo" not in words, f"neither run nor listed in NOT_RUN: {command}"
             extra = BRIEFLY.get(subcommand, "")
-            if subcommand in ("send", "recv", "status", "reload"):
+            if subcommand in ("send", "recv", "status", "reload", "set"):
                 if self.daemon is None:
                     self.serve(words)
                 extra = shlex.join(w for w in self.daemon.arguments if w.startswith("--set="))

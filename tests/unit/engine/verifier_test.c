@@ -61,6 +61,7 @@ TestSuite(verifier, .init = set_up, .fini = tear_down, .timeout = 120);
 static void load(const char *code)
 {
 	version.transform = fixture_load(types, code);
+	version.params = version.transform->params;
 }
 
 /* Returns whether the sample differed. A new serial number is a new load, which is always due. */

@@ -131,7 +131,7 @@ Test(flow, lets_one_output_run_ahead_of_a_stalled_one_by_the_buffer)
 	for (int i = 0; i < 100; i++)
 		turn();
 	cr_assert_eq(generator.read, read);
-	cr_assert_lt(state.held_bytes, 65 * KIB);
+	cr_assert_lt(state.held_bytes, 64 * KIB + 2 * sizeof(struct chunk));
 	cr_assert_eq(generator.settled + outputs[0].chunks, 0);
 	cr_assert_str_eq(state.outputs[0].awaiting, "a slow consumer");
 
