@@ -53,12 +53,15 @@ if have_cuda
   )
 endif
 
+libnats = dependency('libnats', version: '>=3.4', required: get_option('nats'))
+
 settings_dir = get_option('prefix') / get_option('sysconfdir') / 'structpipe'
 
 build_config = configuration_data()
 build_config.set_quoted('SERVICE_SETTINGS', settings_dir)
 build_config.set_quoted('STRUCTPIPE_VERSION', meson.project_version())
 build_config.set10('HAVE_CUDA', have_cuda)
+build_config.set10('HAVE_NATS', libnats.found())
 build_config.set10('SANITIZED', get_option('b_sanitize') != 'none')
 build_config.set_quoted('CUDA_LIBDIR', have_cuda ? cuda_libdir : '')
 configure_file(output: 'build_config.h', configuration: build_config)
@@ -100,4 +103,4 @@ subdir('packaging')
 subdir('examples')
 subdir('tests')
 
-summary({'CUDA back end': have_cuda}, bool_yn: true)
+summary({'CUDA back end': have_cuda, 'NATS': libnats.found()}, bool_yn: true)

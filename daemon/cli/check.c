@@ -26,6 +26,8 @@ static int check_settings(const struct settings *settings, struct error *error)
 	int rc = settings_check_destinations(settings, error);
 	if (rc == 0)
 		rc = io_read_secrets(settings, &(struct io_secrets){0}, error);
+	if (rc == 0)
+		rc = io_check_brokers(settings, error);
 	if (rc == 0 && settings->metrics_listen.value != NULL)
 		rc = http_check_address(&settings->metrics_listen, error);
 	if (rc == 0)
@@ -322,7 +324,7 @@ static enum exit_status run(const struct cli *cli)
 	printf("back end   %s (%s)\n", stats->backend, stats->description);
 	if (stats->fallback != NULL)
 		printf("           because %s\n", stats->fallback);
-	rc = io_check_input(&cli->settings.input, transform, &error);
+	rc = io_check(&cli->settings, transform, &error);
 	if (rc == 0 && cli->settings.state_file.value != NULL)
 		rc = try_state(cli->settings.state_file.value, transform, &error);
 	if (rc == 0)

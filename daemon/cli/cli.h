@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "settings/settings.h"
 
-#define CLI_MAX_OPTIONS 20
+#define CLI_MAX_OPTIONS 24
 
 enum exit_status {
 	STATUS_DONE = 0,

@@ -32,3 +32,4 @@ struct feed_config {
 /* *feed is to be destroyed even on failure. */
 int feed_open_socket(const struct feed_config *config, struct feed **feed, struct error *error);
 int feed_open_udp(const struct feed_config *config, struct feed **feed, struct error *error);
+int feed_open_topics(const struct feed_config *config, struct feed **feed, struct error *error);

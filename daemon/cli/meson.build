@@ -5,6 +5,7 @@ cli_sources = files(
   'cli.c',
   'describe.c',
   'feed_socket.c',
+  'feed_topics.c',
   'feed_udp.c',
   'file_options.c',
   'help.c',
@@ -14,7 +15,10 @@ cli_sources = files(
   'peer.c',
   'probe.c',
   'progress.c',
+  'receipt.c',
   'recv.c',
+  'recv_socket.c',
+  'recv_topics.c',
   'reload.c',
   'run.c',
   'run_outputs.c',
@@ -26,6 +30,7 @@ cli_sources = files(
   'state_rows.c',
   'status.c',
   'survey_options.c',
+  'topics.c',
   'tune.c',
 )
 cli_deps = [record_files, measure]

@@ -74,9 +74,10 @@ static int open_feed(struct sender *sender, struct error *error)
 				 "only a daemon with input.socket = router sends results back; for "
 				 "this one use 'structpipe recv'");
 	const struct feed_config config = {cli, sender->transform->in_layout, sender->timeout_ms};
-	int rc = cli->settings.input.transport == TRANSPORT_UDP
-			 ? feed_open_udp(&config, &sender->feed, error)
-			 : feed_open_socket(&config, &sender->feed, error);
+	const enum transport transport = cli->settings.input.transport;
+	int rc = transport == TRANSPORT_UDP    ? feed_open_udp(&config, &sender->feed, error)
+		 : transport == TRANSPORT_NATS ? feed_open_topics(&config, &sender->feed, error)
+					       : feed_open_socket(&config, &sender->feed, error);
 	if (rc == 0)
 		rc = pace_init(&sender->pace, cli, sender->feed->lacks_back_pressure, error);
 	if (rc == 0)
@@ -144,6 +145,9 @@ static int open_sender(struct sender *sender, struct error *error)
 {
 	const struct cli *cli = sender->cli;
 	const struct input_settings *input = &cli->settings.input;
+	if (input->transport != TRANSPORT_NATS &&
+	    (cli_option(cli, "key") != NULL || cli_option(cli, "partition") != NULL))
+		return error_set(error, EINVAL, "--key and --partition are for a nats:// input");
 	if (transform_load(&cli->settings.transform, &sender->transform, error) != 0)
 		return -EINVAL;
 	size_t size = sender->transform->in_size;
@@ -306,6 +310,9 @@ const struct cli_command command_send = {
 			READ_OPTIONS,
 			PEER_OPTIONS,
 			{"topic", "TEXT", "the first frame of every message"},
+			{"key", "FIELD",
+			 "to NATS, spread the records by this; by default the first step's"},
+			{"partition", "K", "to NATS, send everything to this partition"},
 			{"records", "N",
 			 "the most records in a message; 1 MiB's worth, or a packet's"},
 			{"rate", "RATE", "records a second; or recorded, for a capture; or max"},

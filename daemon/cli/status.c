@@ -179,6 +179,32 @@ static void print_state_file(const json_t *file)
 		printf("  not saved %s\n", printable(file, "failure").text);
 }
 
+static void print_group(const json_t *group)
+{
+	size_t index = 0;
+	const json_t *each = NULL;
+	if (json_is_object(group))
+		printf("group       %s, as %s\n", printable(group, "name").text,
+		       printable(group, "member").text);
+	json_array_foreach(json_object_get(group, "members"), index, each)
+	{
+		bool differs = json_is_string(json_object_get(each, "differs_in"));
+		printf("  member    %s%s%s%s\n", printable(each, "name").text,
+		       json_is_true(json_object_get(each, "leaving")) ? ", leaving" : "",
+		       differs ? ", standing by with other " : "",
+		       printable(each, "differs_in").text);
+	}
+	json_array_foreach(json_object_get(group, "partitions"), index, each)
+	{
+		if (json_is_string(json_object_get(each, "owner")))
+			printf("  partition %zu: %s, %.0f messages behind, checkpoint %.0f s old\n",
+			       index, printable(each, "owner").text, json_get_number(each, "lag"),
+			       json_get_number(each, "checkpoint_age_seconds"));
+		else
+			printf("  partition %zu: no owner\n", index);
+	}
+}
+
 static void print_params(json_t *params)
 {
 	const char *name = NULL;
@@ -208,6 +234,7 @@ static void print_status(json_t *status)
 	print_flow(status);
 	print_steps(json_object_get(status, "steps"));
 	print_state_file(json_object_get(status, "state_file"));
+	print_group(json_object_get(status, "group"));
 	print_named_outputs(json_object_get(status, "outputs"));
 	print_load(status);
 }

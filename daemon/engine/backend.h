@@ -21,6 +21,7 @@ struct backend_config {
 	size_t direct_records; /* or one on ROUTE_DIRECT, which needs no host buffers. */
 	uint64_t timeout;
 	bool job_params; /* Jobs may bring parameters. */
+	size_t orders;   /* The most that will be in use at once. */
 	/* Hands a batch back, from any thread. */
 	void (*complete)(void *context, struct batch *batch);
 	void *context;
@@ -39,6 +40,11 @@ struct backend_ops {
 	/* Optional; any thread; may block. Lets the device reach the caller's memory. */
 	int (*pin)(struct backend *self, void *memory, size_t size, struct error *error);
 	void (*unpin)(struct backend *self, void *memory);
+	/* Optional; any thread; may block. Gives an order its part on the device, and takes that
+	 * back, after a failure too. */
+	int (*equip)(struct backend *self, const struct plan *plan, struct order *order,
+		     struct error *error);
+	void (*strip)(struct backend *self, struct order *order);
 	/* Never blocks or fails: complete runs exactly once, and not from inside this call. */
 	void (*submit)(struct backend *self, struct batch *batch);
 	/* No batch may be in flight. */
@@ -51,6 +57,7 @@ struct backend {
 	struct batch_list free_batches; /* Filled by create, then the engine's. */
 	size_t batch_count;
 	struct order *order;
+	size_t passes;            /* That run at a time. */
 	size_t lanes;             /* Batches that run side by side. */
 	size_t max_param_runs;    /* In a batch. */
 	size_t max_direct_slices; /* In a batch that is not staged. */

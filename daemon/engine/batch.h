@@ -43,6 +43,7 @@ struct batch_group {
 /* The engine fills it; from submit until it is handed back it is the back end's. */
 struct batch {
 	struct version *version;
+	struct order *order;
 	struct slice slices[BATCH_MAX_SLICES];
 	size_t slice_count;
 	size_t records; /* 0 for an event, which has one slice. */

@@ -8,6 +8,7 @@
 #include "base/handle.h"
 #include "base/memory.h"
 #include "engine/backend.h"
+#include "engine/orders.h"
 
 /* With every lane busy, a smaller batch does better to wait and grow. */
 #define WORTH_QUEUEING_BYTES (256 * KIB)
@@ -34,12 +35,13 @@ struct engine {
 	size_t waiting_records, waiting_jobs;
 	uint64_t waiting_since, max_delay;
 	uv_timer_t *delay_timer;
-	bool closing;
+	bool closing, jobs_have_orders;
 	void (*stopped)(void *context); /* Until it has been called. */
 	void *stopped_context;
 
 	pthread_mutex_t lock;
 	struct batch_list returned; /* Under the lock. */
+	struct orders orders;
 	uv_async_t *wake;
 
 	struct verifier verifier;
@@ -124,7 +126,7 @@ static size_t capacity_of(const struct engine *engine, const struct batch *batch
 {
 	const struct backend_config *config = &engine->backend_config;
 	for (size_t i = 0; i < batch->version->transform->plan.group_count; i++) {
-		const struct store *store = batch->backend->order->stores[i];
+		const struct store *store = batch->order->stores[i];
 		if (store != NULL && store->gauges.cpu_reason != CPU_NO_REASON)
 			return MAX(1,
 				   MIN(config->batch_records, CACHED_BYTES / engine->record_bytes));
@@ -136,6 +138,8 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 {
 	const struct backend *backend = batch->backend;
 	batch->version = engine->next_to_cut->version;
+	const struct order *order = engine->next_to_cut->order;
+	batch->order = order != NULL ? engine->next_to_cut->order : backend->order;
 	batch->route = route_of(engine, engine->next_to_cut);
 	const size_t capacity = capacity_of(engine, batch);
 	batch->slice_count = batch->records = 0;
@@ -150,7 +154,7 @@ static void cut_batch(struct engine *engine, struct batch *batch)
 		bool stands_alone = previous != NULL && previous->event + job->event != EVENT_NONE;
 		if (stands_alone || batch->records == capacity ||
 		    batch->slice_count == max_slices || job->version != batch->version ||
-		    route_of(engine, job) != batch->route ||
+		    job->order != order || route_of(engine, job) != batch->route ||
 		    (starts_run && runs == backend->max_param_runs))
 			break;
 		runs += starts_run;
@@ -364,6 +368,7 @@ void engine_submit(struct engine *engine, struct job *job,
 {
 	REQUIRE(!job_has_params(job) || engine->config.job_params);
 	job->done = done;
+	engine->jobs_have_orders |= job->order != NULL;
 	job->context = context;
 	job->version = engine->version;
 	job->version->users++;
@@ -479,6 +484,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 		.direct_records = MAX(1, direct_size / engine->record_bytes),
 		.timeout = config->settings->transform.timeout,
 		.job_params = config->job_params,
+		.orders = (size_t)MAX(config->settings->input.broker.partitions, 1),
 		.complete = complete_batch,
 		.context = engine,
 	};
@@ -489,6 +495,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	STAILQ_INIT(&engine->jobs);
 	STAILQ_INIT(&engine->returned);
 	pthread_mutex_init(&engine->lock, NULL);
+	orders_init(&engine->orders);
 	engine->wake = handle_async(config->loop, on_wake, engine);
 	engine->delay_timer = handle_timer(config->loop, engine);
 
@@ -530,6 +537,7 @@ void engine_destroy(struct engine *engine)
 	handle_close(engine->wake);
 	handle_close(engine->delay_timer);
 	pthread_mutex_destroy(&engine->lock);
+	orders_finish(&engine->orders);
 	free(engine->fallback);
 	free(engine);
 }
@@ -557,13 +565,30 @@ size_t engine_batch_records(const struct engine *engine)
 size_t engine_incomplete_records(const struct engine *engine, size_t group)
 {
 	const struct plan *plan = &engine->version->transform->plan;
-	return order_incomplete(engine->backend->order, plan, &plan->groups[group]);
+	return order_incomplete(engine->backend->order, plan, &plan->groups[group]) +
+	       orders_incomplete((struct orders *)&engine->orders, plan, group);
 }
 
 const struct store_gauges *engine_gauges(const struct engine *engine, size_t group)
 {
 	const struct store *store = engine->backend->order->stores[group];
-	return store != NULL ? &store->gauges : NULL;
+	if (store == NULL || engine->jobs_have_orders)
+		return store != NULL ? orders_gauges((struct orders *)&engine->orders, group)
+				     : NULL;
+	return &store->gauges;
+}
+
+int engine_open_order(struct engine *engine, struct image *image, struct order **order,
+		      struct error *error)
+{
+	return orders_open(&engine->orders, engine->backend, engine->version->transform, image,
+			   order, error);
+}
+
+void engine_close_order(struct engine *engine, struct order *order)
+{
+	if (order != NULL)
+		orders_close(&engine->orders, engine->backend, order);
 }
 
 void engine_restore(struct engine *engine, struct image *image)

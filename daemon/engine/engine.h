@@ -87,11 +87,18 @@ size_t engine_batch_records(const struct engine *engine);
 /* The records that a group holds towards an incomplete one of its own. */
 size_t engine_incomplete_records(const struct engine *engine, size_t group);
 
-/* For a group whose step keeps something; NULL for any other. */
+/* For a group whose step keeps something; NULL for any other. Valid until the next call. */
 const struct store_gauges *engine_gauges(const struct engine *engine, size_t group);
 
 /* Starts from an image of the same plan, which it empties. Before the first job. */
 void engine_restore(struct engine *engine, struct image *image);
+
+/* Jobs with an order are a stream of their own, with its own state and positions, which start from
+ * the image unless that is NULL. Both block; any thread. The version must not change while one is
+ * open, and one that is closed has no jobs. */
+int engine_open_order(struct engine *engine, struct image *image, struct order **order,
+		      struct error *error);
+void engine_close_order(struct engine *engine, struct order *order);
 
 /* A reload in two steps. Preparing blocks, runs on any thread, and takes the transform even on
  * failure; it must be compatible with the current one. Jobs submitted after adopting use it. */

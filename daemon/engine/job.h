@@ -57,6 +57,7 @@ struct job {
 	const void *params;
 	size_t params_size;
 	struct wire_bytes patches;
+	struct order *order; /* From engine_open_order; NULL for the engine's own. */
 	enum job_event event;
 	struct image *image;
 	uint64_t clock;        /* When it came, in ns since 1970; never less than the last job's. */

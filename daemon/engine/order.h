@@ -5,6 +5,7 @@
 #include "compile/transform.h"
 #include "engine/state/image.h"
 #include "engine/turn.h"
+#include <sys/queue.h>
 
 struct stream_order {
 	struct turn turn;          /* Passes take it if the stream is ordered. */
@@ -19,6 +20,8 @@ struct order {
 	uint64_t next_ticket;                  /* Loop thread only. */
 	void *tails; /* Whole pages, so that they can be pinned; NULL if no stream has a tail. */
 	size_t tails_size;
+	unsigned char *mapped_tails; /* The back end's: as a kernel addresses them. */
+	LIST_ENTRY(order) link;      /* The engine's. */
 };
 
 /* For so many passes at a time. NULL when out of memory. */

@@ -45,6 +45,7 @@ void pass_finish(struct pass *pass)
 void pass_begin(struct pass *pass, struct batch *batch, size_t part, size_t parts)
 {
 	pass->batch = batch;
+	pass->order = batch->order;
 	pass->plan = &batch->version->transform->plan;
 	pass->ticket = batch->ticket + part;
 	pass->scattered = true;

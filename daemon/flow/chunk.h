@@ -26,17 +26,21 @@ struct chunk {
 	struct job job;
 	size_t footprint; /* The input's memory for it, apart from the buffers. */
 	bool is_notice;   /* It has no records, and its payloads go out as the input set them. */
+	bool is_marker;   /* It is no message, and stands for a place in the stream. */
 	/* A cause from malloc, if it is rejected; by the input, which leaves the job empty, or
 	 * later. */
 	char *rejection;
 	enum reject_reason reason;
-	unsigned origin; /* Which of the input's ports it came through. */
+	bool is_first;   /* Of its origin, or after records that went to another process. */
+	unsigned origin; /* Which of the input's ports or partitions it came through. */
+	uint64_t place;  /* Its number there, if the input can give it again. */
 	/* Or NULL: the records, if they had to be copied, and GNU Radio's header. The flow lets go
 	 * of them. */
 	struct buffer *unpacked, *tags;
 
 	/* The flow's. */
 	struct chunk *next; /* In the order of the stream. */
+	bool is_own;        /* The flow made it. */
 	uint64_t read_at;
 	size_t charge;        /* Against engine.buffer. */
 	unsigned outputs_due; /* That have yet to take it, and 1 while it is in the engine. */

@@ -13,12 +13,15 @@ static const struct {
 } outcomes[] = {
 	[OUTCOME_AWAITS_CONSUMER] = {.text = "a consumer"},
 	[OUTCOME_AWAITS_ROOM] = {.text = "a slow consumer"},
+	[OUTCOME_AWAITS_SERVER] = {.text = "the server"},
 	[OUTCOME_AWAITS_DISK] = {.text = "the disk"},
 	[OUTCOME_NO_CONSUMER] = {"there is no consumer, and when_full = drop", DROP_NO_CONSUMER},
 	[OUTCOME_CONSUMER_FULL] = {"the consumers' queues are full, and when_full = drop",
 				   DROP_CONSUMER_FULL},
 	[OUTCOME_DISK_BEHIND] = {"the disk is full or too slow, and when_full = drop",
 				 DROP_CONSUMER_FULL},
+	[OUTCOME_SERVER_BEHIND] = {"the server is away or too slow, and when_full = drop",
+				   DROP_CONSUMER_FULL},
 	[OUTCOME_UNWANTED] = {"no subscriber wants their topic", DROP_UNWANTED_TOPIC},
 	[OUTCOME_CLIENT_GONE] = {"their client has gone", DROP_CLIENT_GONE},
 	[OUTCOME_CLIENT_STALLED] = {"their client has left input.client_buffer of replies unread",
@@ -83,6 +86,8 @@ static size_t advance(struct delivery *delivery, size_t count)
 	size_t records = 0;
 	for (delivery->chunks -= count; count > 0; count--) {
 		records += delivery->next->payloads[delivery->settings->from].records;
+		if (delivery->next->is_marker && delivery->output->ops->mark != NULL)
+			delivery->output->ops->mark(delivery->output, delivery->next);
 		delivery->next->outputs_due--;
 		delivery->next = delivery->next->next;
 	}
@@ -116,7 +121,8 @@ static size_t offer_in_pieces(struct delivery *delivery, uint64_t now)
 			MIN(whole->records - delivery->offered, MAX(PIECE_BYTES / size, 1));
 		struct buffer *buffer =
 			buffer_share(whole->buffer, delivery->offered * size, records * size);
-		struct chunk piece = {.read_at = chunk->read_at};
+		struct chunk piece = {
+			.origin = chunk->origin, .place = chunk->place, .read_at = chunk->read_at};
 		piece.payloads[delivery->settings->from] =
 			(struct payload){buffer, .records = records};
 		enum outcome outcome =

@@ -82,7 +82,7 @@ static void settle_first(struct flow *flow)
 	buffer_put(chunk->unpacked);
 	buffer_put(chunk->tags);
 	free(chunk->rejection);
-	if (chunk->job.event == EVENT_NONE) {
+	if (!chunk->is_own) {
 		flow->input->ops->settle(flow->input, chunk);
 	} else {
 		held_image_note_settled(&flow->held_image, chunk, flow->deliveries,
@@ -158,7 +158,7 @@ static void on_transformed(void *context, struct job *job)
 	step_log_review(&flow->step_log, flow->config.engine);
 	if (chunk->rejection != NULL)
 		set_aside(flow, chunk);
-	if (job->event == EVENT_NONE)
+	if (!chunk->is_own)
 		flow->input->ops->transformed(flow->input, chunk);
 	else
 		conclude_event(flow, chunk);
@@ -172,8 +172,9 @@ static void on_transformed(void *context, struct job *job)
 	chunk->outputs_due--;
 }
 
-static void submit(struct flow *flow, struct chunk *chunk)
+static void submit(struct flow *flow, struct chunk *chunk, bool is_own)
 {
+	chunk->is_own = is_own;
 	chunk->job.clock = flow->clock;
 	chunk->next = NULL;
 	chunk->read_at = flow->read_at;
@@ -190,17 +191,19 @@ static void submit(struct flow *flow, struct chunk *chunk)
 
 static void admit(struct flow *flow, struct chunk *chunk)
 {
-	if (chunk->rejection == NULL && flow->keeps_input &&
+	if (chunk->rejection == NULL && !chunk->is_marker && flow->keeps_input &&
 	    !flow->input->ops->keep(flow->input, chunk))
 		chunk_reject(chunk, REJECT_OUT_OF_MEMORY,
 			     memory_strdup("no memory for a copy of the records"));
 	results_make_room(&flow->results, transform_of(flow), chunk);
 	if (chunk->rejection != NULL)
 		count_rejection(flow, chunk);
-	flow->counters.messages++;
+	flow->counters.messages += !chunk->is_marker;
 	flow->counters.records += chunk->job.count;
+	if (chunk->is_first)
+		sequence_forget(flow->sequence, chunk->origin);
 	sequence_note(flow->sequence, chunk->origin, chunk->job.in, chunk->job.count);
-	submit(flow, chunk);
+	submit(flow, chunk, false);
 }
 
 static void read_clock(struct flow *flow)
@@ -217,7 +220,7 @@ static void submit_event(struct flow *flow, enum job_event event)
 	flow->engine_saves += event == EVENT_SAVE;
 	read_clock(flow);
 	flow->read_at = has_room(flow) ? clock_now() : flow->read_at;
-	submit(flow, chunk);
+	submit(flow, chunk, true);
 	engine_flush_now(flow->config.engine);
 }
 
@@ -249,7 +252,7 @@ static void on_drain_tick(uv_timer_t *timer)
 	struct flow *flow = timer->data;
 	struct drain_view view = view_of(flow);
 	bool saves = flow->config.saved != NULL;
-	if (drain_input(&flow->drain, &view) &&
+	if (drain_input(&flow->drain, &view) && !flow->input->outlasts_drain &&
 	    (saves || transform_of(flow)->plan.remembering != NULL))
 		submit_event(flow, saves ? EVENT_SAVE : EVENT_END);
 	/* The deadline is for peers, and must not cost the state. */
@@ -456,6 +459,16 @@ void flow_save(struct flow *flow)
 {
 	if (flow->drain_timer == NULL && !flow->ended)
 		submit_event(flow, EVENT_SAVE);
+}
+
+uint64_t flow_records_taken(const struct flow *flow, size_t output)
+{
+	return flow->deliveries[output].counters.records;
+}
+
+bool flow_has_passed_on(struct flow *flow, size_t output, uint64_t records)
+{
+	return delivery_has_passed_on(&flow->deliveries[output], records);
 }
 
 void flow_close(struct flow *flow)

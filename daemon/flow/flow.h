@@ -78,6 +78,10 @@ void flow_drain(struct flow *flow, uint64_t timeout);
  */
 void flow_save(struct flow *flow);
 
+/* The records that an output has taken so far, and whether so many have left the process. */
+uint64_t flow_records_taken(const struct flow *flow, size_t output);
+bool flow_has_passed_on(struct flow *flow, size_t output, uint64_t records);
+
 /* For an input or an output that cannot go on: nothing more moves, and the flow ends with this. */
 void flow_fail(struct flow *flow, int rc, const struct error *error);
 

@@ -29,6 +29,9 @@ struct input_state {
 	struct peer_counts peers;
 	struct datagram_counts datagrams;
 	size_t pinned_bytes;
+	/* Or NULL. Both are valid until the loop next runs. */
+	const char *failure; /* Why it cannot read at present. */
+	const struct roster *roster;
 };
 
 struct input;
@@ -67,4 +70,5 @@ struct input_ops {
 
 struct input {
 	const struct input_ops *ops;
+	bool outlasts_drain; /* Another process goes on with its stream, so no window closes. */
 };

@@ -10,11 +10,13 @@ enum outcome {
 	/* The flow offers the same chunk again once the output is ready. */
 	OUTCOME_AWAITS_CONSUMER,
 	OUTCOME_AWAITS_ROOM,
+	OUTCOME_AWAITS_SERVER,
 	OUTCOME_AWAITS_DISK,
 	/* Dropped. */
 	OUTCOME_NO_CONSUMER,
 	OUTCOME_CONSUMER_FULL,
 	OUTCOME_DISK_BEHIND,
+	OUTCOME_SERVER_BEHIND,
 	OUTCOME_UNWANTED,
 	OUTCOME_CLIENT_GONE,
 	OUTCOME_CLIENT_STALLED,
@@ -31,9 +33,10 @@ struct unsent {
 
 struct output_state {
 	struct peer_counts peers;
-	struct unsent unsent;      /* Sent as far as the flow knows, and still in the process. */
-	uint64_t records_stranded; /* Unsent when a consumer left. */
-	const char *failure;       /* Why it cannot write at present, or NULL. */
+	struct unsent unsent;        /* Sent as far as the flow knows, and still in the process. */
+	uint64_t records_stranded;   /* Unsent when a consumer left. */
+	uint64_t records_suppressed; /* Sent, and left out because a replay made them again. */
+	const char *failure;         /* Why it cannot write at present, or NULL. */
 };
 
 struct output;
@@ -45,6 +48,8 @@ struct output_ops {
 	enum outcome (*write)(struct output *self, const struct chunk *chunk, size_t *count);
 	/* Optional. Takes the place of write for a chunk that was rejected. Never waits. */
 	void (*skip)(struct output *self, const struct chunk *chunk);
+	/* Optional. It has had all that came before this marker, and nothing after it. */
+	void (*mark)(struct output *self, const struct chunk *marker);
 	/* Whether a chunk that had to wait should be offered again. Runs last before the loop
 	 * sleeps, with waiting telling if there is one; the output must then wake the loop when it
 	 * has room. */

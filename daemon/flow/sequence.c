@@ -187,6 +187,12 @@ void sequence_note(struct sequence *sequence, unsigned origin, const void *recor
 	}
 }
 
+void sequence_forget(struct sequence *sequence, unsigned origin)
+{
+	if (sequence != NULL && origin < sequence->count)
+		sequence->counters[origin] = (struct counter){0};
+}
+
 void sequence_review(struct sequence *sequence, bool final)
 {
 	if (sequence == NULL)

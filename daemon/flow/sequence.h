@@ -23,6 +23,9 @@ void sequence_destroy(struct sequence *sequence);
 /* Each origin, a small number, has a counter of its own. */
 void sequence_note(struct sequence *sequence, unsigned origin, const void *records, size_t count);
 
+/* Its next number may be any. */
+void sequence_forget(struct sequence *sequence, unsigned origin);
+
 /* Gives up on the numbers that were already awaited at the last call; if final, on all. */
 void sequence_review(struct sequence *sequence, bool final);
 

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "flow/framing.h"
+#include "io/cluster/group.h"
+#include "io/cluster/topic_output.h"
 #include "io/file/file_output.h"
 #include "io/udp/udp_input.h"
 #include "io/zmq/transport.h"
@@ -13,8 +15,8 @@ bool io_takes_params(const struct input_settings *settings)
 	return settings->params_frame != SETTING_NO_FRAME || settings->socket.kind == SOCKET_ROUTER;
 }
 
-int io_check_input(const struct input_settings *settings, const struct transform *transform,
-		   struct error *error)
+static int check_input(const struct input_settings *settings, const struct transform *transform,
+		       struct error *error)
 {
 	const struct plan *plan = &transform->plan;
 	if (settings->socket.kind == SOCKET_ROUTER && plan->remembering != NULL)
@@ -37,6 +39,42 @@ int io_check_input(const struct input_settings *settings, const struct transform
 			 text_size(settings->max_message).text);
 }
 
+int io_check(const struct settings *settings, const struct transform *transform,
+	     struct error *error)
+{
+	int rc = check_input(&settings->input, transform, error);
+	if (rc == 0 && settings->input.transport == TRANSPORT_NATS)
+		rc = group_check(transform, error);
+	for (size_t i = 0; rc == 0 && i < settings->output_count; i++)
+		rc = topic_output_check(&settings->outputs[i], transform, error);
+	return rc;
+}
+
+static int try_broker(enum transport transport, const struct broker_config *config,
+		      struct error *error)
+{
+	struct broker *broker = NULL;
+	int rc = transport == TRANSPORT_NATS ? broker_create(config, &broker, error) : 0;
+	broker_destroy(broker);
+	return rc;
+}
+
+int io_check_brokers(const struct settings *settings, struct error *error)
+{
+	const struct input_settings *input = &settings->input;
+	int rc = try_broker(
+		input->transport,
+		&(struct broker_config){"input", &input->socket.connect, &input->broker}, error);
+	for (size_t i = 0; rc == 0 && i < settings->output_count; i++) {
+		const struct output_settings *output = &settings->outputs[i];
+		rc = try_broker(output->transport,
+				&(struct broker_config){output->section, &output->socket.connect,
+							&output->broker},
+				error);
+	}
+	return rc;
+}
+
 int io_read_secrets(const struct settings *settings, struct io_secrets *secrets,
 		    struct error *error)
 {
@@ -47,38 +85,45 @@ int io_read_secrets(const struct settings *settings, struct io_secrets *secrets,
 	return rc;
 }
 
-static int open_output(struct flow *flow, struct input *input,
-		       const struct output_settings *settings, struct error *error)
+static int open_output(struct flow *flow, struct input *input, size_t index, struct error *error)
 {
-	bool replies = settings->name == NULL &&
-		       flow_config(flow)->settings->input.socket.kind == SOCKET_ROUTER;
+	const struct settings *all = flow_config(flow)->settings;
+	const struct output_settings *settings = &all->outputs[index];
 	struct output *output = NULL;
 	int rc = 0;
-	if (replies)
+	if (index == 0 && all->input.socket.kind == SOCKET_ROUTER)
 		output = socket_input_replies(input);
-	else if (settings->file.value != NULL)
+	else if (settings->transport == TRANSPORT_FILE)
 		rc = file_output_open(flow, settings, &output, error);
+	else if (settings->transport == TRANSPORT_NATS)
+		rc = topic_output_open(flow, settings, &output, error);
 	else
 		rc = socket_output_open(flow, settings, &output, error);
-	if (rc == 0)
-		flow_add_output(flow, output, settings);
-	return rc;
+	if (rc != 0)
+		return rc;
+	flow_add_output(flow, output, settings);
+	if (settings->transport == TRANSPORT_NATS && all->input.transport == TRANSPORT_NATS)
+		group_add_output(input, index, output);
+	return 0;
 }
 
 int io_open(const struct io_config *config, struct error *error)
 {
 	const struct settings *settings = flow_config(config->flow)->settings;
+	const enum transport transport = settings->input.transport;
 	struct input *input = NULL;
-	bool is_udp = settings->input.transport == TRANSPORT_UDP;
-	int rc = is_udp ? udp_input_create(config->flow, &input, error)
-			: socket_input_create(config, &input, error);
+	int rc = transport == TRANSPORT_UDP    ? udp_input_create(config->flow, &input, error)
+		 : transport == TRANSPORT_NATS ? group_create(config->flow, &input, error)
+					       : socket_input_create(config, &input, error);
 	if (rc != 0)
 		return rc;
 	for (size_t i = 0; rc == 0 && i < settings->output_count; i++)
-		rc = open_output(config->flow, input, &settings->outputs[i], error);
+		rc = open_output(config->flow, input, i, error);
 	flow_start(config->flow, input);
 	/* Last, so that nothing is accepted by a daemon that then cannot start. */
 	if (rc != 0)
 		return rc;
-	return is_udp ? udp_input_listen(input, error) : socket_input_listen(input, error);
+	return transport == TRANSPORT_UDP    ? udp_input_listen(input, error)
+	       : transport == TRANSPORT_NATS ? group_join(input, error)
+					     : socket_input_listen(input, error);
 }

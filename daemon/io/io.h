@@ -15,9 +15,12 @@ struct io_config {
 /* Whether the input's chunks may bring parameters, which costs the engine buffers. */
 bool io_takes_params(const struct input_settings *settings);
 
-/* Fails if the settings would let no record in. */
-int io_check_input(const struct input_settings *settings, const struct transform *transform,
-		   struct error *error);
+/* Fails if the input or an output does not suit the transform. */
+int io_check(const struct settings *settings, const struct transform *transform,
+	     struct error *error);
+
+/* Fails if a broker's secrets cannot be read. It connects to none. */
+int io_check_brokers(const struct settings *settings, struct error *error);
 
 /* Numbers by which to notice that secrets have been edited: the input's, then each output's. */
 struct io_secrets {

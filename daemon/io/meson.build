@@ -1,10 +1,12 @@
 subdir('capture')
 subdir('file')
 
-io_sources = files('io.c')
+io_sources = files('broker.c', 'io.c')
+subdir('cluster')
+subdir('nats')
 subdir('udp')
 subdir('zmq')
-io_deps = [flow, record_files, libzmq]
+io_deps = [flow, record_files, checkpoint, libzmq, libnats, dependency('zlib')]
 io = declare_dependency(
   link_with: static_library('io', io_sources, dependencies: io_deps),
   dependencies: io_deps,

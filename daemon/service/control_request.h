@@ -9,7 +9,7 @@
 
 #define CONTROL_MAX_REQUEST 4096
 #define CONTROL_MAX_SET (64 * KIB)
-#define CONTROL_MAX_REPLY (64 * KIB)
+#define CONTROL_MAX_REPLY (128 * KIB)
 
 enum control_command {
 	CONTROL_STATUS,

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "build_config.h"
 #include "flow/step_log.h"
+#include "io/cluster/roster.h"
 
 static void header(FILE *out, const char *name, const char *help)
 {
@@ -81,6 +82,7 @@ static void write_outputs(FILE *out, const struct flow_state *flow)
 		{"output_unsent_bytes", "Bytes taken and not yet written."},
 		{"output_consumers", "Open connections."},
 		{"output_blocked", "1 while waiting for a consumer or the disk."},
+		{"output_records_suppressed_total", "Records taken that a replay had made again."},
 	};
 	for (size_t k = 0; k < ARRAY_LENGTH(metrics); k++) {
 		header(out, metrics[k][0], metrics[k][1]);
@@ -95,6 +97,7 @@ static void write_outputs(FILE *out, const struct flow_state *flow)
 				each->own.unsent.bytes,
 				each->own.peers.connected,
 				each->awaiting != NULL,
+				each->own.records_suppressed,
 			};
 			labelled(out, metrics[k][0], "output", each->name, values[k]);
 		}
@@ -268,6 +271,44 @@ static void write_label_value(FILE *out, const char *value)
 		fprintf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
 }
 
+static void write_group(FILE *out, const struct roster *roster)
+{
+	if (roster == NULL)
+		return;
+	size_t differing = 0;
+	for (size_t i = 0; i < roster->count; i++)
+		differing += roster_difference(roster, &roster->members[i]) != NULL;
+	plain(out, "group_members", roster->count, "Live members, this one included.");
+	plain(out, "group_members_differing", differing,
+	      "Those that stand by, with other code or the like.");
+	header(out, "partition_owner", "1 for the member that owns each partition.");
+	for (unsigned k = 0; k < roster->partitions; k++) {
+		const struct member *holder = roster_holder(roster, k);
+		if (holder == NULL || holder->holdings[k].epoch == 0)
+			continue;
+		fprintf(out, "structpipe_partition_owner{partition=\"%u\",member=\"", k);
+		write_label_value(out, holder->name);
+		fputs("\"} 1\n", out);
+	}
+	const struct holding *own = roster->members->holdings;
+	header(out, "partition_lag_messages", "Not yet passed on, in this member's partitions.");
+	for (unsigned k = 0; k < roster->partitions; k++) {
+		if (own[k].is_held)
+			fprintf(out,
+				"structpipe_partition_lag_messages{partition=\"%u\"} %" PRIu64 "\n",
+				k, own[k].lag);
+	}
+	header(out, "partition_checkpoint_age_seconds",
+	       "How much of its reading a crash would repeat.");
+	for (unsigned k = 0; k < roster->partitions; k++) {
+		if (own[k].is_held)
+			fprintf(out,
+				"structpipe_partition_checkpoint_age_seconds{partition=\"%u\"} "
+				"%.3f\n",
+				k, clock_seconds(own[k].age));
+	}
+}
+
 void metrics_write(const struct snapshot *snapshot, FILE *out)
 {
 	header(out, "info", "What is running.");
@@ -283,4 +324,5 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 	write_times(out, snapshot);
 	write_state(out, snapshot);
 	write_saves(out, &snapshot->saver);
+	write_group(out, snapshot->flow.input.roster);
 }

@@ -96,6 +96,14 @@ static void prepare_params(uv_work_t *work)
 	free(params);
 }
 
+static void refuse_in_group(uv_work_t *work)
+{
+	struct reloader *reloader = work->data;
+	error_format(&reloader->error,
+		     "a replay could not repeat a change in the middle of the stream; "
+		     "restart the members of the group one at a time");
+}
+
 static void on_prepared(uv_work_t *work, int status);
 
 static void start(struct reloader *reloader)
@@ -107,9 +115,10 @@ static void start(struct reloader *reloader)
 	json_t *next = json_array_get(reloader->waiting, 0);
 	reloader->params = json_is_null(next) ? NULL : json_incref(next);
 	json_array_remove(reloader->waiting, 0);
-	REQUIRE(uv_queue_work(reloader->config.loop, &reloader->work,
-			      reloader->params != NULL ? prepare_params : prepare_reload,
-			      on_prepared) == 0);
+	uv_work_cb prepare = reloader->params != NULL ? prepare_params : prepare_reload;
+	if (reloader->config.running->input.transport == TRANSPORT_NATS)
+		prepare = refuse_in_group;
+	REQUIRE(uv_queue_work(reloader->config.loop, &reloader->work, prepare, on_prepared) == 0);
 }
 
 static void on_prepared(uv_work_t *work, int status UNUSED)

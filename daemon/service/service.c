@@ -96,6 +96,8 @@ static struct snapshot take_snapshot(void *context)
 	for (size_t i = 0; i < snapshot.step_count; i++)
 		snapshot.steps[i] = snapshot_step(service->engine, i);
 	flow_state(service->flow, &snapshot.flow);
+	if (snapshot.sickness == NULL)
+		snapshot.sickness = snapshot.flow.input.failure;
 	for (size_t i = 0; snapshot.sickness == NULL && i < snapshot.flow.output_count; i++)
 		snapshot.sickness = snapshot.flow.outputs[i].own.failure;
 	return snapshot;
@@ -299,7 +301,7 @@ static int start(struct service *service, const struct settings_source *source, 
 	service->regions = regions_create(loop, service->engine, &settings->shared_memory);
 	service->reloader = reloader_create(&(struct reloader_config){
 		loop, source, settings, service->engine, on_reloaded, service});
-	int rc = io_check_input(&settings->input, engine_transform(service->engine), error);
+	int rc = io_check(settings, engine_transform(service->engine), error);
 	if (rc == 0 && settings->rejects_directory.value != NULL)
 		rc = rejects_create(loop, settings, &service->rejects, error);
 	if (rc == 0)

@@ -10,6 +10,7 @@
 #include "base/writer.h"
 #include "build_config.h"
 #include "flow/step_log.h"
+#include "io/cluster/roster.h"
 #include "layout/record.h"
 
 /* A stage that is busy for less of the time than this is not what holds the stream back. */
@@ -28,6 +29,12 @@ static const char *const stage_advice[STAGE_COUNT] = {
 	[STAGE_COMPUTE] = "the transform itself",
 	[STAGE_DOWNLOAD] = "the link from the GPU; return smaller results or add a GPU",
 	[STAGE_COPY_OUT] = "copying out of pinned memory; raise engine.threads",
+};
+
+static const char *const slow_outputs[] = {
+	[TRANSPORT_SOCKET] = "a slow or absent consumer",
+	[TRANSPORT_FILE] = "a slow or full disk",
+	[TRANSPORT_NATS] = "slow or absent servers",
 };
 
 static json_t *count(uint64_t value)
@@ -69,14 +76,12 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 	const struct flow_state *before = &earlier->flow;
 	double span = (double)MAX(now->taken_at - earlier->taken_at, 1);
 	uint64_t waited = 0;
-	const char *awaited = "a slow or absent consumer";
+	const char *awaited = slow_outputs[TRANSPORT_SOCKET];
 	for (size_t i = 0; i < after->output_count; i++) {
 		uint64_t ns =
 			after->outputs[i].counters.wait_ns - before->outputs[i].counters.wait_ns;
 		if (ns > waited)
-			awaited = after->outputs[i].settings->file.value != NULL
-					  ? "a slow or full disk"
-					  : "a slow or absent consumer";
+			awaited = slow_outputs[after->outputs[i].settings->transport];
 		waited = MAX(waited, ns);
 	}
 	struct load loads[STAGE_COUNT + 2] = {
@@ -102,7 +107,11 @@ static void add_loads(json_t *status, const struct snapshot *now, const struct s
 	/* Its buffer may still have room, so that nothing waits for it yet. */
 	for (size_t i = 0; i < after->output_count; i++) {
 		if (after->outputs[i].own.failure != NULL)
-			worst = (struct load){"output", 1, "a file that cannot be written"};
+			worst = (struct load){"output", 1,
+					      after->outputs[i].settings->transport ==
+							      TRANSPORT_FILE
+						      ? "a file that cannot be written"
+						      : "absent servers"};
 	}
 	json_t *busy = json_object();
 	for (size_t i = 0; i < load_count; i++) {
@@ -159,7 +168,8 @@ static json_t *output_totals(const struct flow_output_state *output)
 	json_t *dropped = json_object();
 	for (int i = 0; i < DROP_REASON_COUNT; i++)
 		json_object_set_new(dropped, counters_drop_name(i), count(counters->dropped[i]));
-	return json_pack("{so so so so so}", "records_out", count(counters->records),
+	return json_pack("{so so so so so so}", "records_out", count(counters->records),
+			 "records_suppressed", count(output->own.records_suppressed),
 			 "records_filtered", count(counters->records_filtered), "records_dropped",
 			 dropped, "records_stranded", count(output->own.records_stranded),
 			 "messages_out", count(counters->messages));
@@ -271,6 +281,31 @@ static json_t *state_file(const struct saver_totals *saver)
 			 "failure", json_text(saver->failure));
 }
 
+static json_t *group(const struct roster *roster)
+{
+	if (roster == NULL)
+		return json_null();
+	json_t *members = json_array(), *partitions = json_array();
+	for (const struct member *member = roster->members;
+	     member < roster->members + roster->count; member++)
+		json_array_append_new(members,
+				      json_pack("{ss sb ss?}", "name", member->name, "leaving",
+						member->is_leaving, "differs_in",
+						roster_difference(roster, member)));
+	for (unsigned k = 0; k < roster->partitions; k++) {
+		const struct member *holder = roster_holder(roster, k);
+		const struct holding *own = holder != NULL ? &holder->holdings[k] : NULL;
+		json_array_append_new(
+			partitions, own == NULL || own->epoch == 0
+					    ? json_pack("{sn}", "owner")
+					    : json_pack("{ss so sf}", "owner", holder->name, "lag",
+							count(own->lag), "checkpoint_age_seconds",
+							(double)(own->age / NS_PER_MS) / 1e3));
+	}
+	return json_pack("{ss ss so so}", "name", roster->group, "member", roster->members->name,
+			 "members", members, "partitions", partitions);
+}
+
 /* As text, with long arrays abbreviated, and no more of them than leaves room in a reply. */
 static void add_params(json_t *all, const struct layout_field *parent, const void *params,
 		       size_t *room)
@@ -321,6 +356,7 @@ json_t *status_create(const struct snapshot *now, const struct snapshot *earlier
 	json_object_set_new(status, "outputs", outputs(&now->flow));
 	json_object_set_new(status, "steps", steps(now));
 	json_object_set_new(status, "state_file", state_file(&now->saver));
+	json_object_set_new(status, "group", group(now->flow.input.roster));
 	add_rates(status, now, earlier);
 	add_loads(status, now, earlier);
 	return status;

@@ -3,6 +3,7 @@ settings = declare_dependency(
     'settings',
     files(
       'settings.c',
+      'settings_brokers.c',
       'settings_file.c',
       'settings_keys.c',
       'settings_rules.c',

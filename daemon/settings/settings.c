@@ -175,7 +175,11 @@ static int set_key(struct loader *loader, const char *section, const char *name,
 	*use = (struct key_use){memory_strdup(origin), overriding};
 
 	rc = settings_key_store(key, field, value, origin, folder, error);
-	if (rc != 0)
+	if (rc != 0 && key->type == KEY_ENDPOINT && strstr(value, "://") != NULL &&
+	    strncmp(value, "ipc:", 4) != 0 && strchr(value, '@') != NULL)
+		error_prefix(error, "bad value for %s.%s", section,
+			     key->name); /* It has a password. */
+	else if (rc != 0)
 		error_prefix(error, "bad value '%s' for %s.%s",
 			     text_escape(value, strlen(value)).text, section, key->name);
 	return rc;

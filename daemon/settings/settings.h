@@ -13,6 +13,7 @@
 #define SETTINGS_MAX_DEVICES 16
 #define SETTINGS_MAX_OUTPUTS 16
 #define SETTINGS_MAX_STEPS 32
+#define SETTINGS_MAX_PARTITIONS 256
 #define SETTINGS_MAX_FRAMES 64 /* In one message. */
 
 #define SETTINGS_DEFAULT_OUTPUT "default" /* What [output] is called where it needs a name. */
@@ -53,6 +54,7 @@ enum transport {
 	TRANSPORT_SOCKET, /* tcp:// and ipc:// */
 	TRANSPORT_FILE,
 	TRANSPORT_UDP,
+	TRANSPORT_NATS,
 };
 enum framing_kind {
 	FRAMING_RECORDS,
@@ -97,6 +99,19 @@ struct socket_settings {
 	struct setting_list allowed_keys;
 };
 
+/* The same for nats://. The servers are the socket's connect. */
+struct broker_settings {
+	struct setting_text subject;
+	int partitions, replicas;
+	struct setting_text user, password_file, credentials_file;
+	struct setting_text tls_ca, tls_cert, tls_key;
+};
+
+enum start {
+	START_OLDEST,
+	START_NEW
+};
+
 struct input_settings {
 	enum transport transport;
 	struct socket_settings socket;
@@ -112,6 +127,10 @@ struct input_settings {
 	struct setting_text sequence;
 	struct setting_text interface;
 	size_t receive_buffer;
+	struct broker_settings broker;
+	struct setting_text group;
+	enum start start;
+	uint64_t takeover;
 };
 
 /* Which records an output takes: the input's, or from SOURCE_RESULTS on those of each tap. */
@@ -139,6 +158,8 @@ struct output_settings {
 	enum framing_kind framing;
 	bool coalesce;
 	bool sequence;
+	struct broker_settings broker;
+	struct setting_text key;
 };
 
 #define FROM_INPUT (-1)

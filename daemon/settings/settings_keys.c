@@ -20,6 +20,7 @@ static const char *const sockets[] = {"pull", "sub", "router", "pub", "push"};
 static const char *const when_fulls[] = {"block", "drop"};
 static const char *const framings[] = {"records",    "gnuradio",   "single",    "length16be",
 				       "length16le", "length32be", "length32le"};
+static const char *const starts[] = {"oldest", "new"};
 static const char *const maths[] = {"exact", "fast"};
 static const char *const backends[] = {"auto", "cuda", "cpu"};
 static const char *const step_backends[] = {"auto", "cpu", "cuda"};
@@ -35,14 +36,16 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 #define ON(transport) (1U << TRANSPORT_##transport)
 #define SOCKET_ONLY .transports = ON(SOCKET)
 #define UDP_ONLY .transports = ON(UDP)
+#define NATS_ONLY .transports = ON(NATS)
+#define SOCKET_OR(transport) .transports = ON(SOCKET) | ON(transport)
 #define NO_FILE .transports = ~ON(FILE)
 
 /* The keys that [input] and [output] share. member takes no parentheses. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define SOCKET_KEYS(side, member, default_queue)                                                   \
-	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true, NO_FILE),             \
+	KEY(side, bind, member.socket.bind, ENDPOINT, NULL, .repeats = true, SOCKET_OR(UDP)),      \
 		KEY(side, connect, member.socket.connect, ENDPOINT, NULL, .repeats = true,         \
-		    SOCKET_ONLY),                                                                  \
+		    SOCKET_OR(NATS)),                                                              \
 		KEY(side, queue, member.socket.queue, COUNT, default_queue, .range = {1, 1000000}, \
 		    SOCKET_ONLY),                                                                  \
 		KEY(side, io_threads, member.socket.io_threads, COUNT, "auto",                     \
@@ -51,6 +54,19 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 		KEY(side, secret_key, member.socket.secret_key, SECRET, NULL, SOCKET_ONLY),        \
 		KEY(side, allowed_keys, member.socket.allowed_keys, SECRET, NULL, .repeats = true, \
 		    SOCKET_ONLY)
+#define BROKER_KEYS(side, member)                                                                  \
+	KEY(side, subject, member.broker.subject, TEXT, NULL, NATS_ONLY),                          \
+		KEY(side, partitions, member.broker.partitions, COUNT, "auto",                     \
+		    .range = {1, SETTINGS_MAX_PARTITIONS}, .minus_one = "auto", NATS_ONLY),        \
+		KEY(side, replicas, member.broker.replicas, COUNT, "auto", .range = {1, 5},        \
+		    .minus_one = "auto", NATS_ONLY),                                               \
+		KEY(side, user, member.broker.user, TEXT, NULL, NATS_ONLY),                        \
+		KEY(side, password_file, member.broker.password_file, SECRET, NULL, NATS_ONLY),    \
+		KEY(side, credentials_file, member.broker.credentials_file, SECRET, NULL,          \
+		    NATS_ONLY),                                                                    \
+		KEY(side, tls_ca, member.broker.tls_ca, SECRET, NULL, NATS_ONLY),                  \
+		KEY(side, tls_cert, member.broker.tls_cert, SECRET, NULL, NATS_ONLY),              \
+		KEY(side, tls_key, member.broker.tls_key, SECRET, NULL, NATS_ONLY)
 // NOLINTEND(bugprone-macro-parentheses)
 
 const struct settings_key settings_keys[] = {
@@ -73,6 +89,11 @@ const struct settings_key settings_keys[] = {
 	KEY(input, interface, input.interface, TEXT, NULL, UDP_ONLY),
 	KEY(input, receive_buffer, input.receive_buffer, SIZE, "16MiB", .range = {KIB, 512 * MIB},
 	    UDP_ONLY),
+	BROKER_KEYS(input, input),
+	KEY(input, group, input.group, TEXT, NULL, NATS_ONLY),
+	KEY(input, start, input.start, CHOICE, "oldest", ONE_OF(starts), NATS_ONLY),
+	KEY(input, takeover, input.takeover, DURATION, "5s", .range = {500 * NS_PER_MS, DAY},
+	    NATS_ONLY),
 
 	KEY(output, socket, outputs[0].socket.kind, CHOICE, "pub",
 	    .range = {SOCKET_PUB, SOCKET_PUSH}, .choices = sockets, SOCKET_ONLY),
@@ -87,8 +108,10 @@ const struct settings_key settings_keys[] = {
 	KEY(output, buffer, outputs[0].buffer, SIZE, "32MiB", .range = {KIB, 64 * GIB}),
 	KEY(output, framing, outputs[0].framing, CHOICE, "records",
 	    .range = {FRAMING_RECORDS, FRAMING_GNURADIO}, .choices = framings, NO_FILE),
-	KEY(output, coalesce, outputs[0].coalesce, BOOL, "false", SOCKET_ONLY),
+	KEY(output, coalesce, outputs[0].coalesce, BOOL, "false", NO_FILE),
 	KEY(output, sequence, outputs[0].sequence, BOOL, "false", SOCKET_ONLY),
+	BROKER_KEYS(output, outputs[0]),
+	KEY(output, key, outputs[0].key, TEXT, NULL, NATS_ONLY),
 
 	KEY(transform, name, transform.name, TEXT, NULL, .reloads = true),
 	KEY(transform, file, transform.file, PATH, NULL, .reloads = true),

@@ -1,4 +1,5 @@
 #include "settings/settings_rules.h"
+#include "settings/settings_brokers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -43,6 +44,8 @@ static const struct setting_text *endpoint_at(const struct socket_settings *sock
 
 static enum transport transport_of(const struct setting_text *endpoint)
 {
+	if (endpoint != NULL && value_is_nats(endpoint->value))
+		return TRANSPORT_NATS;
 	return endpoint != NULL && strncmp(endpoint->value, "udp:", 4) == 0 ? TRANSPORT_UDP
 									    : TRANSPORT_SOCKET;
 }
@@ -200,6 +203,9 @@ static const struct setting_text *destination(const struct output_settings *outp
 {
 	if (output->file.value != NULL)
 		return index == 0 ? &output->file : NULL;
+	if (output->transport == TRANSPORT_NATS)
+		return index == 0 && output->broker.subject.value != NULL ? &output->broker.subject
+									  : NULL;
 	return endpoint_at(&output->socket, index);
 }
 
@@ -257,5 +263,7 @@ int settings_apply_rules(struct settings *settings, const struct key_uses *uses,
 		for (size_t k = 0; rc == 0 && k < i; k++)
 			rc = check_apart(&settings->outputs[k], &settings->outputs[i], error);
 	}
+	if (rc == 0)
+		rc = settings_brokers_settle(settings, error);
 	return rc != 0 ? rc : settle_transform(settings, uses->of_output[0], error);
 }

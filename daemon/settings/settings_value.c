@@ -147,8 +147,32 @@ static bool has_port(const char *endpoint, size_t scheme)
 	       (digits > 0 && colon[1 + digits] == '\0' && strtol(colon + 1, NULL, 10) <= 65535);
 }
 
+bool value_is_nats(const char *endpoint)
+{
+	return strncmp(endpoint, "nats://", 7) == 0 || strncmp(endpoint, "tls://", 6) == 0;
+}
+
+int value_check_server(const char *text, struct error *error)
+{
+	const char *host = value_is_nats(text) ? strchr(text, '/') + 2 : "";
+	if (strchr(text, '@') != NULL)
+		return error_set(error, EINVAL,
+				 "an address is logged, so it cannot hold a secret; set user and "
+				 "password_file");
+	if (host[0] == '\0' || host[0] == ':' || strpbrk(host, "/,* \t") != NULL ||
+	    (strchr(host, ':') != NULL && host[strlen(host) - 1] != ']' && !has_port(host, 0)))
+		return error_set(error, EINVAL,
+				 "expected nats://HOST:PORT; repeat the key for more servers");
+	return 0;
+}
+
 int value_parse_endpoint(const char *text, const char *folder, char **endpoint, struct error *error)
 {
+	if (value_is_nats(text)) {
+		int rc = value_check_server(text, error);
+		*endpoint = rc == 0 ? memory_strdup(text) : NULL;
+		return rc;
+	}
 	const size_t scheme = strlen("tcp://");
 	bool is_ip = strncmp(text, "tcp://", scheme) == 0 || strncmp(text, "udp://", scheme) == 0;
 	if (is_ip && has_port(text, scheme)) {
@@ -158,7 +182,8 @@ int value_parse_endpoint(const char *text, const char *folder, char **endpoint, 
 	if (strncmp(text, "ipc://", scheme) != 0 || text[scheme] == '\0')
 		return error_set(error, EINVAL,
 				 "expected tcp://ADDRESS:PORT, with a port up to 65535, or "
-				 "ipc://PATH; an input may also bind udp://ADDRESS:PORT");
+				 "ipc://PATH; or nats://HOST:PORT to connect to, or for an input "
+				 "udp://ADDRESS:PORT to bind");
 
 	bool abstract = text[scheme] == '@';
 	char *path = file_resolve(abstract ? NULL : folder, text + scheme);

@@ -35,3 +35,7 @@ int value_parse_devices(const char *text, struct device_list *devices, struct er
  * The caller frees *endpoint. */
 int value_parse_endpoint(const char *text, const char *folder, char **endpoint,
 			 struct error *error);
+
+/* nats://, or tls:// for the same with TLS required. */
+bool value_is_nats(const char *endpoint);
+int value_check_server(const char *text, struct error *error);

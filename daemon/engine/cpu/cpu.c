@@ -60,8 +60,8 @@ static void cpu_submit(struct backend *self, struct batch *batch)
 	double worth = (double)batch->records * (double)cpu->ps_per_record / (1000.0 * PART_NS);
 	work->parts = MAX(howmany(MAX(batch->records, 1), cpu->workers->most_records),
 			  (size_t)MIN(worth, (double)MIN(cpu->threads, batch->records)));
-	batch->ticket = self->order->next_ticket;
-	self->order->next_ticket += work->parts;
+	batch->ticket = batch->order->next_ticket;
+	batch->order->next_ticket += work->parts;
 	pool_submit(cpu->pool, work);
 }
 
@@ -109,7 +109,7 @@ int backend_cpu_create(const struct backend_config *config, struct backend **cre
 	cpu->ps_per_record = 1000 * PART_NS; /* Until it is known, use every thread. */
 
 	backend->ops = &cpu_ops;
-	backend->lanes = threads;
+	backend->lanes = backend->passes = threads;
 	backend->max_param_runs = BATCH_MAX_SLICES;
 	backend->stage_width[STAGE_COMPUTE] = threads;
 	snprintf(backend->description, sizeof(backend->description), "%zu thread%s", threads,

@@ -62,7 +62,6 @@ struct cuda_backend {
 	size_t copy_threads;
 	uv_idle_t *poller;
 	uv_timer_t *watchdog;
-	bool tails_pinned;
 	atomic_bool failed;
 };
 
@@ -210,7 +209,7 @@ static void cuda_submit(struct backend *self, struct batch *batch)
 		       batch->param_runs * transform->params_size;
 	bool small = batch->route == ROUTE_STAGED && bytes <= SMALL_BATCH_BYTES &&
 		     !cuda_pass_waits(&dispatch->cuda);
-	batch->ticket = self->order->next_ticket++;
+	batch->ticket = batch->order->next_ticket++;
 	cuda_pass_begin(&dispatch->cuda, small || self->in_place, small);
 	if (!small) {
 		hand_to_workers(dispatch, cuda_staged_in(&dispatch->cuda), copy_in, on_copied_in);
@@ -295,7 +294,7 @@ static int cuda_load(struct backend *self, const struct transform *transform, vo
 {
 	struct cuda_backend *cuda = cuda_of(self);
 	struct program *program = memory_alloc(1, sizeof(*program));
-	int rc = check_room(&transform->plan, cuda->memory, error);
+	int rc = check_room(&transform->plan, cuda->memory / cuda->config.orders, error);
 	for (size_t i = 0; rc == 0 && i < cuda->device_count; i++)
 		rc = cuda_kernel_load(transform, cuda->devices[i].id, &program->kernels[i], error);
 	if (rc == 0)
@@ -342,6 +341,40 @@ static void cuda_unpin(struct backend *self, void *memory)
 	cuda_release(cudaHostUnregister(memory));
 }
 
+static cudaError_t equip(struct cuda_backend *cuda, const struct plan *plan, struct order *order)
+{
+	CUDA_TRY(cudaSetDevice(cuda->devices[0].id));
+	if (order->tails != NULL) {
+		CUDA_TRY(cuda_buffer_pin(order->tails, order->tails_size));
+		CUDA_TRY(cudaHostGetDevicePointer((void **)&order->mapped_tails, order->tails, 0));
+	}
+	for (size_t i = 0; i < plan->group_count; i++) {
+		const struct step *step = plan->groups[i].steps[0];
+		if (order->stores[i] != NULL && !step->on_cpu)
+			CUDA_TRY(cuda_store_create(&step->keeping, &order->stores[i]->gpu));
+	}
+	return cudaSuccess;
+}
+
+static int cuda_equip(struct backend *self, const struct plan *plan, struct order *order,
+		      struct error *error)
+{
+	return cuda_check(equip(cuda_of(self), plan, order), "allocate what the steps keep", error);
+}
+
+static void cuda_strip(struct backend *self, struct order *order)
+{
+	if (cuda_of(self)->failed)
+		return;
+	cuda_release(cudaSetDevice(cuda_of(self)->devices[0].id));
+	if (order->mapped_tails != NULL)
+		cuda_release(cudaHostUnregister(order->tails));
+	for (size_t i = 0; i < PLAN_MAX_GROUPS; i++) {
+		if (order->stores[i] != NULL)
+			cuda_store_destroy(order->stores[i]->gpu);
+	}
+}
+
 static void cuda_destroy(struct backend *self)
 {
 	struct cuda_backend *cuda = cuda_of(self);
@@ -358,12 +391,8 @@ static void cuda_destroy(struct backend *self)
 			cuda_release(cudaStreamDestroy(streams[k].handle));
 		free(streams);
 	}
-	if (cuda->tails_pinned)
-		cuda_release(cudaHostUnregister(self->order->tails));
-	for (size_t i = 0; self->order != NULL && i < PLAN_MAX_GROUPS; i++) {
-		if (self->order->stores[i] != NULL)
-			cuda_store_destroy(self->order->stores[i]->gpu);
-	}
+	if (self->order != NULL)
+		cuda_strip(self, self->order);
 	order_destroy(self->order);
 	free(cuda->dispatches);
 	free(cuda);
@@ -376,6 +405,8 @@ static const struct backend_ops cuda_ops = {
 	.unload = cuda_unload,
 	.pin = cuda_pin,
 	.unpin = cuda_unpin,
+	.equip = cuda_equip,
+	.strip = cuda_strip,
 	.submit = cuda_submit,
 	.destroy = cuda_destroy,
 };
@@ -397,17 +428,7 @@ static cudaError_t open_devices(struct cuda_backend *cuda)
 	}
 	struct order *order = cuda->backend.order =
 		order_create(cuda->config.transform, cuda->dispatch_count);
-	if (order == NULL)
-		return cudaErrorMemoryAllocation;
-	if (order->tails != NULL)
-		CUDA_TRY(cuda_buffer_pin(order->tails, order->tails_size));
-	cuda->tails_pinned = order->tails != NULL;
-	for (size_t i = 0; i < plan->group_count; i++) {
-		const struct step *step = plan->groups[i].steps[0];
-		if (order->stores[i] != NULL && !step->on_cpu)
-			CUDA_TRY(cuda_store_create(&step->keeping, &order->stores[i]->gpu));
-	}
-	return cudaSuccess;
+	return order != NULL ? equip(cuda, plan, order) : cudaErrorMemoryAllocation;
 }
 
 static int allocate(struct cuda_backend *cuda, struct error *error)
@@ -460,7 +481,7 @@ static void plan(struct cuda_backend *cuda, const struct device_list *devices, c
 		 "%zu x %.128s, %zu stream%s, %s", cuda->device_count, name, cuda->stream_count,
 		 cuda->stream_count == 1 ? "" : "s", mapped ? "mapped" : "copy");
 	STAILQ_INIT(&backend->free_batches);
-	cuda->dispatch_count = backend->lanes * BUFFERS_PER_STREAM;
+	cuda->dispatch_count = backend->passes = backend->lanes * BUFFERS_PER_STREAM;
 }
 
 int backend_cuda_create(const struct backend_config *config, struct backend **backend,

@@ -110,8 +110,6 @@ static cudaError_t allocate(struct cuda_batch *self, const struct backend_config
 	}
 	CUDA_TRY(init_work_space(self, config));
 	CUDA_TRY(init_params(self, config, backend->max_param_runs));
-	if (backend->order->tails != NULL)
-		CUDA_TRY(cudaHostGetDevicePointer((void **)&self->tails, backend->order->tails, 0));
 	for (size_t i = 0; i < plan->group_count; i++)
 		CUDA_TRY(init_timer(&self->groups[i]));
 	CUDA_TRY(init_timer(&self->upload));

@@ -46,7 +46,6 @@ struct cuda_batch {
 	struct cuda_entries closed;          /* By the window that this trip is at. */
 	struct cuda_buffer params, run_ends; /* The ends have a row for each group. */
 	struct params_slot *slots;           /* Over params, one for each run. */
-	unsigned char *tails;                /* The order's, as a kernel addresses them. */
 
 	/* A pass that may have to wait goes on here, so that it holds up no other. */
 	cudaStream_t own_stream;

@@ -64,8 +64,8 @@ static cudaError_t arrive(struct cuda_batch *self, size_t stream)
 	struct tail_moves moves;
 	CUDA_IN_ORDER(pass_take_turn(pass, stream, &moves));
 	if (moves.fetch_size + moves.store_size > 0) {
-		unsigned char *tail =
-			self->tails + (order->tail - (unsigned char *)pass->order->tails);
+		unsigned char *tail = pass->order->mapped_tails +
+				      (order->tail - (unsigned char *)pass->order->tails);
 		unsigned char *records = NULL;
 		CUDA_TRY(cuda_locate(self, stream, &records));
 		if (order->tail_written != NULL)

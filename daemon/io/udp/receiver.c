@@ -23,7 +23,7 @@
  * thread far less than a wake-up for each. */
 #define GATHER_US 100
 
-enum order {
+enum command {
 	RECEIVE,
 	DRAIN,
 	STOP
@@ -33,8 +33,8 @@ struct receiver {
 	struct receiver_config config;
 	pthread_t thread;
 	bool joined;
-	int order_fd;
-	_Atomic enum order order;
+	int command_fd;
+	_Atomic enum command command;
 	atomic_bool ended;
 	_Atomic uint64_t received, dropped;
 	uint64_t lost; /* The loop's. */
@@ -53,7 +53,7 @@ static bool make_room(struct receiver *self, size_t size)
 	if (self->used + size <= BLOCK_BYTES && self->count < BLOCK_DATAGRAMS)
 		return true;
 	struct block *next = NULL;
-	while ((next = block_pool_take(self->config.pool)) == NULL && self->order == DRAIN)
+	while ((next = block_pool_take(self->config.pool)) == NULL && self->command == DRAIN)
 		usleep(AWAIT_ROOM_US);
 	if (next == NULL)
 		return false;
@@ -152,13 +152,13 @@ static void *receive(void *argument)
 {
 	struct receiver *self = argument;
 	pthread_setname_np(pthread_self(), "udp");
-	struct pollfd sources[] = {{self->config.fd, POLLIN, 0}, {self->order_fd, POLLIN, 0}};
-	for (enum order order; (order = self->order) != STOP;) {
+	struct pollfd sources[] = {{self->config.fd, POLLIN, 0}, {self->command_fd, POLLIN, 0}};
+	for (enum command command; (command = self->command) != STOP;) {
 		bool more = false;
 		size_t count = receive_batch(self, &more);
 		if (more)
 			continue;
-		if (order == DRAIN)
+		if (command == DRAIN)
 			break;
 		if (count > 0)
 			usleep(GATHER_US);
@@ -176,15 +176,15 @@ struct receiver *receiver_start(const struct receiver_config *config)
 	self->config = *config;
 	self->block = config->first;
 	self->slots = memory_alloc(BATCH, SLOT_BYTES);
-	self->order_fd = eventfd(0, EFD_CLOEXEC);
-	REQUIRE(self->order_fd >= 0 && pthread_create(&self->thread, NULL, receive, self) == 0);
+	self->command_fd = eventfd(0, EFD_CLOEXEC);
+	REQUIRE(self->command_fd >= 0 && pthread_create(&self->thread, NULL, receive, self) == 0);
 	return self;
 }
 
-static void give_order(struct receiver *self, enum order order)
+static void give_command(struct receiver *self, enum command command)
 {
-	self->order = order;
-	eventfd_write(self->order_fd, 1);
+	self->command = command;
+	eventfd_write(self->command_fd, 1);
 }
 
 void receiver_drain(struct receiver *receiver)
@@ -194,7 +194,7 @@ void receiver_drain(struct receiver *receiver)
 	struct sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, 0);
 	setsockopt(receiver->config.fd, SOL_SOCKET, SO_ATTACH_FILTER,
 		   &(struct sock_fprog){1, &refuse}, sizeof(struct sock_fprog));
-	give_order(receiver, DRAIN);
+	give_command(receiver, DRAIN);
 }
 
 bool receiver_has_ended(const struct receiver *receiver)
@@ -206,7 +206,7 @@ void receiver_stop(struct receiver *receiver)
 {
 	if (receiver->joined)
 		return;
-	give_order(receiver, STOP);
+	give_command(receiver, STOP);
 	pthread_join(receiver->thread, NULL);
 	receiver->joined = true;
 }
@@ -214,7 +214,7 @@ void receiver_stop(struct receiver *receiver)
 void receiver_destroy(struct receiver *receiver)
 {
 	receiver_stop(receiver);
-	close(receiver->order_fd);
+	close(receiver->command_fd);
 	close(receiver->config.fd);
 	free(receiver->slots);
 	free(receiver);
@@ -222,7 +222,7 @@ void receiver_destroy(struct receiver *receiver)
 
 void receiver_count(struct receiver *receiver, struct datagram_counts *counts)
 {
-	if (receiver->order == RECEIVE)
+	if (receiver->command == RECEIVE)
 		receiver->lost += (uint32_t)(udp_drops(receiver->config.fd) - receiver->lost);
 	counts->dropped += receiver->dropped;
 	counts->received += receiver->received;
