@@ -73,8 +73,11 @@ struct broker_ops {
 	 */
 	int (*open_value)(struct broker *self, const char *key, struct topic **topic,
 			  struct error *error);
-	/* Removes the values under a key whose entries are before a sequence. */
-	int (*prune)(struct broker *self, const char *key, uint64_t before, struct error *error);
+	/* The sequence of the oldest value under a key, which costs as much as reading it; and
+	 * removing one. */
+	int (*find_oldest)(struct broker *self, const char *key, uint64_t *sequence,
+			   struct error *error);
+	int (*remove)(struct broker *self, uint64_t sequence, struct error *error);
 	/* To every member that is listening, the sender too. It may be lost. */
 	void (*announce)(struct broker *self, const char *text);
 	bool (*listen)(struct broker *self, int wait_ms, struct entry *entry);

@@ -4,3 +4,4 @@ subdir('udp')
 if have_cuda
   subdir('kernel')
 endif
+subdir('nats')

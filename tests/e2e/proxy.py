@@ -1,4 +1,4 @@
-"""A tcp proxy on loopback that can be cut: it then holds what comes, and delivers it when mended."""
+"""A tcp proxy on loopback that can be cut: it then holds what comes, until it is mended."""
 
 import contextlib
 import socket

@@ -194,7 +194,7 @@ def test_every_result_once_and_in_order(start, folder, transform_file, request, 
         for k, records in enumerate(inputs):
             whole = np.concatenate([records, closing_trades(records)])
             for subject, expected in (
-                (f"out.{k}", by_run(folder, records, *settings)),
+                (f"out.{k}", by_run(folder, records, *settings, "--set=output.rest.from=smooth")),
                 (
                     f"smooth.{k}",
                     by_run(

@@ -135,6 +135,10 @@ def test_settings_pass_check(block, folder, transform_file):
     source = transform_file(WITH_EVERY_KIND_OF_PARAMETER)
     if block.page == "udp.md":
         source = f"transform.file={ROOT}/examples/feed/feed.c"
+    if "key = symbol" in block.code:
+        source = transform_file(
+            "struct t { char symbol[8]; }; void transform(const struct t *in, struct t *out) {}"
+        )
     overrides = "--set", source, "--set", "engine.backend=cpu"
     result = run("check", "-c", folder / "page.conf", *overrides)
     assert result.returncode == 0, result.stderr

@@ -285,6 +285,15 @@ def test_a_corrupt_checkpoint_stops_it(start, nats, damage):
     fails(start(*group(nats.urls), config=MARKET, ready=False), "corrupt")
 
 
+def test_a_lost_checkpoint_stops_it_and_a_new_group_starts_afresh(start, nats):
+    run_once(start, nats)
+    results = b"".join(nats.messages("out.0"))
+    nats.api("STREAM.DELETE.structpipe_groups_test")
+    fails(start(*group(nats.urls), config=MARKET, ready=False), "partition.0 is missing")
+    start(*group(nats.urls, group="other"), config=MARKET)
+    assert b"".join(nats.wait_for_bytes("out.0", 2 * len(results))) == 2 * results
+
+
 def test_a_stranger_in_the_output_stops_it(start, nats):
     daemon = start(*group(nats.urls))
     nats.publish("in.0", particles(1).tobytes())

@@ -29,6 +29,13 @@ static void enter(struct keeper *self, enum keeper_phase phase)
 	uv_async_send(self->membership->wake);
 }
 
+/* A writer's id is this, and then some random bits. */
+static uint64_t group_bits(const struct keeper *self)
+{
+	const char *group = settings_of(self)->input.group.value;
+	return text_hash(group, strlen(group)) << 32;
+}
+
 /* An output that the manifest lacks starts a new line of writers, so no earlier label counts. */
 static void list_outputs(const struct keeper *self, struct manifest *manifest)
 {
@@ -44,13 +51,34 @@ static void list_outputs(const struct keeper *self, struct manifest *manifest)
 			transform->plan.streams[transform_stream_of(transform, settings)].grows;
 		snprintf(output->name, sizeof(output->name), "%s by %s",
 			 settings->broker.subject.value, of_windows ? "record" : "message");
-		output->mark = (struct mark){0};
-		REQUIRE(getentropy(&output->mark.writer, sizeof(output->mark.writer)) == 0);
+		uint32_t random = 0;
+		REQUIRE(getentropy(&random, sizeof(random)) == 0);
+		output->mark = (struct mark){.writer = group_bits(self) | random};
 		for (size_t k = 0; k < before.output_count; k++) {
 			if (strcmp(before.outputs[k].name, output->name) == 0)
 				output->mark = before.outputs[k].mark;
 		}
 	}
+}
+
+/* -ENOENT only if the group is new. Starting afresh would otherwise write its results twice. */
+static int find_manifest(struct keeper *self)
+{
+	int rc = manifest_read(self->ledger, &self->manifest, &self->error);
+	for (size_t i = 0; rc == -ENOENT && i < SETTINGS_MAX_OUTPUTS; i++) {
+		struct output *output = self->membership->outputs[i];
+		uint64_t writer = 0;
+		if (output != NULL && (rc = topic_output_find_writer(output, self->partition,
+								     &writer, &self->error)) == 0)
+			rc = writer >> 32 << 32 != group_bits(self)
+				     ? -ENOENT
+				     : error_set(&self->error, EBADMSG,
+						 "the checkpoint in %s is missing, though the "
+						 "group has "
+						 "written results; a new input.group starts afresh",
+						 self->ledger->name);
+	}
+	return rc;
 }
 
 static int claim(struct keeper *self)
@@ -64,7 +92,7 @@ static int claim(struct keeper *self)
 	if (rc == 0)
 		TRY(self, rc, manifest_open(broker, self->partition, &self->ledger, error));
 	if (rc == 0)
-		TRY(self, rc, manifest_read(self->ledger, manifest, error));
+		TRY(self, rc, find_manifest(self));
 	if (rc == -ENOENT) {
 		manifest->taken_at = clock_wall();
 		TRY(self, rc,
@@ -126,14 +154,14 @@ static int write_save(struct keeper *self)
 {
 	struct manifest *manifest = &self->manifest;
 	struct save *save = &self->save;
-	uint64_t first_piece = 0;
+	struct pieces pieces = {0};
 	int rc = 0;
 	if (save->image != NULL) {
 		struct checkpoint *checkpoint =
 			checkpoint_create(engine_transform(engine_of(self)), save->image);
 		save->image = NULL;
 		rc = manifest_store_state(&self->retry, self->partition, manifest, checkpoint,
-					  &first_piece, &self->error);
+					  &pieces, &self->error);
 		checkpoint_destroy(checkpoint);
 	}
 	manifest->cursor = save->cursor;
@@ -147,10 +175,13 @@ static int write_save(struct keeper *self)
 		manifest->owner[0] = '\0';
 	if (rc == 0)
 		TRY(self, rc, manifest_write(self->ledger, manifest, &self->error));
+	if (rc == 0 && pieces.count > 0 &&
+	    !manifest_prune(self->membership->broker, self->partition, &self->pieces, &pieces))
+		pieces.count = 0;
+	free(self->pieces.sequences);
+	self->pieces = pieces;
 	if (rc != 0)
 		return rc;
-	if (first_piece != 0)
-		manifest_prune(self->membership->broker, self->partition, first_piece);
 	self->saved_at = save->taken_at;
 	self->is_saving = false;
 	uv_async_send(self->membership->wake);
@@ -300,5 +331,6 @@ void keeper_finish(struct keeper *keeper)
 	pthread_join(keeper->thread, NULL);
 	keeper_discard(keeper, &keeper->arrivals);
 	image_destroy(keeper->save.image);
+	free(keeper->pieces.sequences);
 	bell_finish(&keeper->bell);
 }

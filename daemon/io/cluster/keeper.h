@@ -71,6 +71,7 @@ struct keeper {
 	struct retry retry;
 	struct topic *input, *ledger;
 	struct manifest manifest;
+	struct pieces pieces;
 };
 
 void keeper_start(struct keeper *keeper, const struct membership *membership, unsigned partition);

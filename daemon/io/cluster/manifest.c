@@ -146,7 +146,7 @@ static int store_piece(struct broker *broker, unsigned partition, const struct m
 }
 
 int manifest_store_state(struct retry *retry, unsigned partition, struct manifest *manifest,
-			 struct checkpoint *checkpoint, uint64_t *first, struct error *error)
+			 struct checkpoint *checkpoint, struct pieces *pieces, struct error *error)
 {
 	struct blob bytes = {0};
 	int rc = checkpoint_encode(checkpoint, &bytes, error);
@@ -158,7 +158,9 @@ int manifest_store_state(struct retry *retry, unsigned partition, struct manifes
 				      .label = "piece"};
 		BROKER_TRY(retry, rc,
 			   store_piece(retry->broker, partition, manifest, &piece, error), error);
-		*first = done == 0 ? piece.at.sequence : *first;
+		pieces->sequences =
+			memory_resize(pieces->sequences, pieces->count + 1, sizeof(uint64_t));
+		pieces->sequences[pieces->count++] = piece.at.sequence;
 		done += piece.size;
 	}
 	free(bytes.data);
@@ -199,10 +201,20 @@ int manifest_load_state(struct retry *retry, unsigned partition, const struct ma
 	return rc;
 }
 
-void manifest_prune(struct broker *broker, unsigned partition, uint64_t first)
+bool manifest_prune(struct broker *broker, unsigned partition, const struct pieces *old,
+		    const struct pieces *fresh)
 {
 	char key[32];
 	struct error ignored;
 	snprintf(key, sizeof(key), "piece.%u", partition);
-	broker->ops->prune(broker, key, first, &ignored);
+	int rc = 0;
+	for (size_t i = 0; rc == 0 && i < old->count; i++)
+		rc = broker->ops->remove(broker, old->sequences[i], &ignored);
+	for (uint64_t oldest = 0; rc == 0 && old->count == 0;) {
+		rc = broker->ops->find_oldest(broker, key, &oldest, &ignored);
+		if (rc != 0 || oldest >= fresh->sequences[0])
+			break;
+		rc = broker->ops->remove(broker, oldest, &ignored);
+	}
+	return rc == 0;
 }

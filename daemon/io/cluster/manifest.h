@@ -34,12 +34,20 @@ int manifest_read(struct topic *topic, struct manifest *manifest, struct error *
 /* -ESTALE if another has been written since its revision. It may be repeated. */
 int manifest_write(struct topic *topic, struct manifest *manifest, struct error *error);
 
+/* The sequences of a state's pieces. The caller frees them. */
+struct pieces {
+	uint64_t *sequences;
+	size_t count;
+};
+
 /* These two repeat their calls themselves. The first stores new pieces and names them in the
- * manifest; *first is for manifest_prune, once that has been written. */
+ * manifest. */
 int manifest_store_state(struct retry *retry, unsigned partition, struct manifest *manifest,
-			 struct checkpoint *checkpoint, uint64_t *first, struct error *error);
+			 struct checkpoint *checkpoint, struct pieces *pieces, struct error *error);
 int manifest_load_state(struct retry *retry, unsigned partition, const struct manifest *manifest,
 			struct checkpoint **checkpoint, struct error *error);
 
-/* If it fails, the next one does its work. */
-void manifest_prune(struct broker *broker, unsigned partition, uint64_t first);
+/* Once a manifest with the fresh pieces has been written: removes the old ones, or if those are not
+ * known, all that are older. Returns whether it did. */
+bool manifest_prune(struct broker *broker, unsigned partition, const struct pieces *old,
+		    const struct pieces *fresh);

@@ -162,6 +162,21 @@ struct appender *topic_output_make_appender(struct output *output, unsigned part
 	return appender_create(&config);
 }
 
+int topic_output_find_writer(struct output *output, unsigned partition, uint64_t *writer,
+			     struct error *error)
+{
+	struct broker *broker = output_of(output)->config.broker;
+	struct topic *topic = NULL;
+	struct entry last;
+	int rc = broker->ops->open_topic(broker, partition, &topic, error);
+	if (rc == 0 && (rc = broker->ops->last(topic, &last, error)) == 0) {
+		*writer = strtoull(last.label, NULL, 10);
+		broker->ops->release(&last);
+	}
+	broker_close_topic(topic);
+	return rc;
+}
+
 void topic_output_lend(struct output *output, unsigned partition, struct appender *appender)
 {
 	output_of(output)->lanes[partition] = (struct lane){.appender = appender};

@@ -18,6 +18,10 @@ struct appender *topic_output_make_appender(struct output *output, unsigned part
 					    uint64_t epoch, struct mark start);
 void topic_output_lend(struct output *output, unsigned partition, struct appender *appender);
 
+/* The writer in the mark of a partition's last entry, or -ENOENT. Any thread; it blocks. */
+int topic_output_find_writer(struct output *output, unsigned partition, uint64_t *writer,
+			     struct error *error);
+
 /* Where the partition's results stood at its latest marker. */
 struct mark topic_output_marked(struct output *output, unsigned partition);
 

@@ -173,13 +173,26 @@ static int open_value(struct broker *broker, const char *key, struct topic **top
 	return rc;
 }
 
-static int prune(struct broker *broker, const char *key, uint64_t before, struct error *error)
+static int find_oldest(struct broker *broker, const char *key, uint64_t *sequence,
+		       struct error *error)
 {
 	struct nats_broker *self = nats_of(broker);
-	return connection_ask(&self->connection, "STREAM.PURGE", self->values_stream,
-			      json_pack("{so sI}", "filter",
-					json_sprintf("%s.%s.>", self->values, key), "seq",
-					(json_int_t)before),
+	json_t *reply = NULL;
+	int rc = connection_ask(&self->connection, "STREAM.MSG.GET", self->values_stream,
+				json_pack("{si so}", "seq", 1, "next_by_subj",
+					  json_sprintf("%s.%s.>", self->values, key)),
+				&reply, error);
+	*sequence = (uint64_t)json_get_number(json_object_get(reply, "message"), "seq");
+	json_decref(reply);
+	return rc;
+}
+
+/* Not by a purge with a filter: when server 2.9.10 restarts, it repeats one without its filter. */
+static int remove_value(struct broker *broker, uint64_t sequence, struct error *error)
+{
+	struct nats_broker *self = nats_of(broker);
+	return connection_ask(&self->connection, "STREAM.MSG.DELETE", self->values_stream,
+			      json_pack("{sI sb}", "seq", (json_int_t)sequence, "no_erase", true),
 			      NULL, error);
 }
 
@@ -235,7 +248,8 @@ int nats_broker_create(const struct broker_config *config, struct broker **broke
 		.release = subject_release,
 		.open_group = open_group,
 		.open_value = open_value,
-		.prune = prune,
+		.find_oldest = find_oldest,
+		.remove = remove_value,
 		.announce = announce,
 		.listen = listen_to_members,
 		.check = check,
