@@ -83,9 +83,45 @@ add_project_arguments(
 includes = include_directories('.', 'daemon')
 threads = dependency('threads')
 libm = cc.find_library('m')
-libuv = dependency('libuv')
-libzmq = dependency('libzmq', version: '>=4.3')
-jansson = dependency('jansson')
+
+# All that is missing is named at once, with Debian's and Ubuntu's names for its packages.
+needs = {}
+missing = []
+foreach name, package : {
+  'jansson': 'libjansson-dev',
+  'libdw': 'libdw-dev',
+  'libelf': 'libelf-dev',
+  'libmicrohttpd': 'libmicrohttpd-dev',
+  'libpcap': 'libpcap-dev',
+  'libsodium': 'libsodium-dev',
+  'libsystemd': 'libsystemd-dev',
+  'libuv': 'libuv1-dev',
+  'libzmq': 'libzmq3-dev',
+  'zlib': 'zlib1g-dev',
+}
+  needs += {name: dependency(name, version: name == 'libzmq' ? '>=4.3' : [], required: false)}
+  missing += needs[name].found() ? [] : package
+endforeach
+foreach name : ['csv', 'magic']
+  needs += {name: cc.find_library(name, has_headers: name + '.h', required: false)}
+  missing += needs[name].found() ? [] : 'lib@0@-dev'.format(name)
+endforeach
+cxx = meson.get_compiler('cpp')
+if not cxx.has_header('pocketfft_hdronly.h') and not cxx.has_header('gemmi/third_party/pocketfft_hdronly.h')
+  missing += 'gemmi-dev'
+endif
+missing += find_program('pkg-config', 'pkgconf', required: false).found() ? [] : 'pkg-config'
+chart_js = get_option('chart_js')
+missing += fs.is_file(chart_js) ? [] : 'libjs-chart.js'
+# For the examples' sample data.
+python = import('python').find_installation(modules: ['numpy'], required: false)
+missing += python.found() ? [] : 'python3-numpy'
+if missing.length() > 0
+  error('structpipe needs more to build. On Debian or Ubuntu: sudo apt-get install', ' '.join(missing))
+endif
+libuv = needs['libuv']
+libzmq = needs['libzmq']
+jansson = needs['jansson']
 
 subdir('kernels')
 subdir('proto')

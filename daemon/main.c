@@ -18,11 +18,23 @@ int main(int argc, char **argv)
 {
 	/* In the order of --help. */
 	static const struct cli_command *const commands[] = {
-		&command_init,     &command_serve,  &command_run_files,
-		&command_send,     &command_recv,   &command_check,
-		&command_describe, &command_status, &command_reload,
-		&command_set,      &command_state,  &command_bench,
-		&command_tune,     &command_keygen, NULL,
+		&command_init,
+		&command_serve,
+		&command_run_files,
+		&command_send,
+		&command_recv,
+		&command_tap,
+		&command_generate,
+		&command_check,
+		&command_describe,
+		&command_status,
+		&command_reload,
+		&command_set,
+		&command_state,
+		&command_bench,
+		&command_tune,
+		&command_keygen,
+		NULL,
 	};
 	reserve_standard_descriptors();
 	memory_keep_large_blocks();

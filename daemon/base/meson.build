@@ -1,6 +1,6 @@
 base_deps = [
   threads, libm, libuv, jansson, cc.find_library('rt'),
-  cc.find_library('magic', has_headers: 'magic.h'),
+  needs['magic'],
 ]
 base = declare_dependency(
   link_with: static_library(
@@ -18,12 +18,14 @@ base = declare_dependency(
       'npy.c',
       'npy_value.c',
       'number.c',
+      'number_chars.cc',
       'socket_path.c',
       'table.c',
       'text.c',
     ),
     include_directories: includes,
     dependencies: base_deps,
+    override_options: ['cpp_std=c++17'],
   ),
   include_directories: includes,
   dependencies: base_deps,

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <stdio.h>
+#include <stdio_ext.h>
 
 #include "base/util.h"
 
-/* Must not move between the two calls. */
+/* For one thread. Must not move between the two calls. */
 struct writer {
 	FILE *out;
 	char *text;
@@ -16,6 +17,7 @@ static inline FILE *writer_open(struct writer *writer)
 {
 	writer->out = open_memstream(&writer->text, &writer->size);
 	REQUIRE(writer->out != NULL);
+	__fsetlocking(writer->out, FSETLOCKING_BYCALLER);
 	return writer->out;
 }
 

@@ -10,10 +10,11 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "service/control_packet.h"
 #include "service/control_path.h"
 #include "service/control_request.h"
 
-static int exchange(int fd, const char *request, uint64_t timeout, json_t **reply,
+static int exchange(int fd, const char *request, uint64_t timeout, json_t **reply, int *passed,
 		    struct error *error)
 {
 	/* A daemon with no room for us says so and hangs up, whether or not the request has come.
@@ -24,28 +25,35 @@ static int exchange(int fd, const char *request, uint64_t timeout, json_t **repl
 		return error_set(error, ETIMEDOUT, "the daemon did not answer within %g s",
 				 clock_seconds(timeout));
 	char *packet = memory_alloc(1, CONTROL_MAX_REPLY);
-	ssize_t size = recv(fd, packet, CONTROL_MAX_REPLY, 0);
+	ssize_t size = control_packet_receive(fd, packet, CONTROL_MAX_REPLY, passed);
 	if (size < 0 && errno == ECONNRESET)
-		size = recv(fd, packet, CONTROL_MAX_REPLY, 0);
+		size = control_packet_receive(fd, packet, CONTROL_MAX_REPLY, passed);
 	*reply = size > 0 ? json_loadb(packet, (size_t)size, 0, NULL) : NULL;
 	free(packet);
 	return *reply ? 0 : error_set(error, ECONNRESET, "the daemon went away without an answer");
 }
 
-int ask_daemon_for(const struct settings *settings, json_t *request, uint64_t timeout,
-		   json_t **reply, struct error *error)
+int ask_over(int fd, const json_t *request, uint64_t timeout, json_t **reply, int *passed,
+	     struct error *error)
 {
 	char *text = json_dumps(request, JSON_COMPACT);
-	int fd = control_path_connect(settings, error);
-	int rc = fd < 0 ? fd : exchange(fd, text, timeout, reply, error);
-	if (fd >= 0)
-		close(fd);
+	int rc = exchange(fd, text, timeout, reply, passed, error);
 	if (rc == 0 && !json_is_true(json_object_get(*reply, "ok"))) {
 		rc = error_set(error, EINVAL, "%s refused: %s", json_get_text(request, "command"),
 			       json_get_text(*reply, "error"));
 		json_decref(*reply);
 	}
 	free(text);
+	return rc;
+}
+
+int ask_daemon_for(const struct settings *settings, json_t *request, uint64_t timeout,
+		   json_t **reply, struct error *error)
+{
+	int fd = control_path_connect(settings, error);
+	int rc = fd < 0 ? fd : ask_over(fd, request, timeout, reply, &(int){-1}, error);
+	if (fd >= 0)
+		close(fd);
 	json_decref(request);
 	return rc;
 }

@@ -15,3 +15,7 @@ int ask_daemon(const struct settings *settings, const char *command, uint64_t ti
 /* The same for a whole request, which it takes. */
 int ask_daemon_for(const struct settings *settings, json_t *request, uint64_t timeout,
 		   json_t **reply, struct error *error);
+
+/* The same over a connection that stays open. *passed is a descriptor that came with it, or -1. */
+int ask_over(int fd, const json_t *request, uint64_t timeout, json_t **reply, int *passed,
+	     struct error *error);

@@ -29,7 +29,9 @@ static int check_settings(const struct settings *settings, struct error *error)
 	if (rc == 0)
 		rc = io_check_brokers(settings, error);
 	if (rc == 0 && settings->metrics_listen.value != NULL)
-		rc = http_check_address(&settings->metrics_listen, error);
+		rc = http_check_address("metrics", &settings->metrics_listen, error);
+	if (rc == 0 && settings->monitor_listen.value != NULL)
+		rc = http_check_address("monitor", &settings->monitor_listen, error);
 	if (rc == 0)
 		printf("settings   %s\n", settings->file != NULL ? settings->file : "the defaults");
 	return rc;

@@ -77,7 +77,8 @@ int cli_option_time(const struct cli *cli, const char *name, uint64_t *ns, struc
 /* A prefix of one of these is the abbreviation of an older option. */
 static bool may_be_abbreviated(const char *name)
 {
-	static const char *const in_full[] = {"drop-tail", "output", "port", "rate", "skip-rows"};
+	static const char *const in_full[] = {"drop-tail", "output",    "partition", "port",
+					      "rate",      "skip-rows", "key",       "new"};
 	for (size_t i = 0; i < ARRAY_LENGTH(in_full); i++) {
 		if (strcmp(name, in_full[i]) == 0)
 			return false;
@@ -184,9 +185,9 @@ static int load_settings(struct cli *cli)
 		return rc;
 	}
 	log_set_level(cli->settings.log_level);
-	if (source->file == NULL && source->override_count == 0 &&
-	    access(USUAL_SETTINGS, F_OK) == 0)
-		log_info("using the default settings; for this folder's, add -c " USUAL_SETTINGS);
+	if (source->file == NULL && access(USUAL_SETTINGS, F_OK) == 0)
+		log_info("not using this folder's " USUAL_SETTINGS
+			 "; for that, add -c " USUAL_SETTINGS);
 	return 0;
 }
 

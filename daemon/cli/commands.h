@@ -6,6 +6,7 @@
 extern const struct cli_command command_bench;
 extern const struct cli_command command_check;
 extern const struct cli_command command_describe;
+extern const struct cli_command command_generate;
 extern const struct cli_command command_init;
 extern const struct cli_command command_keygen;
 extern const struct cli_command command_recv;
@@ -16,4 +17,5 @@ extern const struct cli_command command_serve;
 extern const struct cli_command command_set;
 extern const struct cli_command command_state;
 extern const struct cli_command command_status;
+extern const struct cli_command command_tap;
 extern const struct cli_command command_tune;

@@ -17,7 +17,7 @@
 	{"drop-tail", NULL, "leave out what a killed writer left unfinished at the end"}
 
 #define WRITE_OPTIONS                                                                              \
-	{"output-format", "FORMAT", "raw, npy, csv, tsv or text; by default the extension decides"}
+	{"output-format", "FORMAT", "raw, npy, csv, tsv, json or text; by default by the extension"}
 /* clang-format on */
 
 int file_options_read(const struct cli *cli, struct read_options *options, struct error *error);

@@ -9,6 +9,7 @@
 #include "cli/feed.h"
 #include "cli/file_options.h"
 #include "cli/pace.h"
+#include "cli/patience.h"
 #include "cli/peer.h"
 #include "cli/progress.h"
 #include "compile/transform.h"
@@ -41,6 +42,8 @@ struct sender {
 	struct recorder *recorder;
 	void *results;
 
+	struct patience patience;
+	bool has_begun;
 	struct progress_bar progress;
 	uint64_t sent, empty_rows;
 	int bad_files;
@@ -165,11 +168,27 @@ static int open_sender(struct sender *sender, struct error *error)
 	return rc;
 }
 
+/* The first message has to wait until a daemon is there. */
+static void begin_message(struct sender *sender)
+{
+	const struct cli *cli = sender->cli;
+	const char *endpoint = cli_option(cli, "endpoint");
+	if (!sender->has_begun && cli->settings.input.transport == TRANSPORT_SOCKET)
+		patience_begin(
+			&sender->patience,
+			endpoint != NULL
+				? endpoint
+				: settings_first_endpoint(&cli->settings.input.socket)->value);
+	sender->has_begun = true;
+}
+
 static int feed_payload(struct sender *sender, const struct captured *payload, size_t records,
 			struct error *error)
 {
 	pace_wait(&sender->pace, records, payload->time);
+	begin_message(sender);
 	int rc = sender->feed->ops->send(sender->feed, payload, records, error);
+	patience_end(&sender->patience);
 	sender->sent += rc == 0 ? records : 0;
 	return rc;
 }
@@ -189,8 +208,10 @@ static int call_router(struct sender *sender, size_t count, struct error *error)
 {
 	struct structpipe_error cause;
 	size_t kept = 0;
+	begin_message(sender);
 	int rc = structpipe_client_transform(sender->client, sender->records, count,
 					     sender->results, &kept, &cause);
+	patience_end(&sender->patience);
 	if (rc != 0)
 		return peer_check(rc, &cause, error);
 	sender->sent += count;

@@ -1,5 +1,5 @@
 transform_deps = [
-  layout, dependency('libdw'), dependency('libelf'), dependency('libsodium'),
+  layout, needs['libdw'], needs['libelf'], needs['libsodium'],
   cc.find_library('dl'),
 ]
 transform = declare_dependency(

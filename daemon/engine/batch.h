@@ -51,6 +51,8 @@ struct batch {
 	size_t param_runs;
 	enum route route;          /* Of every job in it. */
 	struct gpu_sample *sample; /* To be filled in, or NULL. */
+	struct lookout *lookout;   /* NULL unless some step is watched. */
+	bool is_wanted;            /* By the lookout, so that a GPU should wait for its records. */
 
 	/* Set by the back end, from any thread. */
 	uint64_t ticket; /* Of its first pass. */

@@ -8,6 +8,7 @@
 #include "base/handle.h"
 #include "base/memory.h"
 #include "engine/backend.h"
+#include "engine/lookout.h"
 #include "engine/orders.h"
 
 /* With every lane busy, a smaller batch does better to wait and grow. */
@@ -45,6 +46,7 @@ struct engine {
 	uv_async_t *wake;
 
 	struct verifier verifier;
+	struct lookout lookout;
 	struct engine_stats stats;
 	char *fallback;
 };
@@ -216,6 +218,8 @@ static void start_batches(struct engine *engine)
 		if (engine->stats.on_gpu && engine->config.settings->engine.verify &&
 		    batch->records > 0)
 			batch->sample = verifier_begin(&engine->verifier, batch->version);
+		batch->lookout = engine->lookout.groups != 0 ? &engine->lookout : NULL;
+		batch->is_wanted = batch->lookout != NULL && lookout_wants_passes(batch->lookout);
 		engine->stats.batches_in_flight++;
 		backend->ops->submit(backend, batch);
 	}
@@ -227,6 +231,8 @@ static bool hand_back_jobs(struct engine *engine)
 	for (struct job *job;
 	     (job = STAILQ_FIRST(&engine->jobs)) != NULL && job->unfinished == 0;) {
 		STAILQ_REMOVE_HEAD(&engine->jobs, link);
+		if (engine->lookout.count > 0)
+			lookout_see_job(&engine->lookout, job);
 		release_version(engine, job->version);
 		job->done(job->context, job);
 		any = true;
@@ -496,6 +502,7 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	STAILQ_INIT(&engine->returned);
 	pthread_mutex_init(&engine->lock, NULL);
 	orders_init(&engine->orders);
+	lookout_init(&engine->lookout);
 	engine->wake = handle_async(config->loop, on_wake, engine);
 	engine->delay_timer = handle_timer(config->loop, engine);
 
@@ -538,6 +545,7 @@ void engine_destroy(struct engine *engine)
 	handle_close(engine->delay_timer);
 	pthread_mutex_destroy(&engine->lock);
 	orders_finish(&engine->orders);
+	lookout_finish(&engine->lookout);
 	free(engine->fallback);
 	free(engine);
 }
@@ -555,6 +563,11 @@ const void *engine_params(const struct engine *engine)
 const struct engine_stats *engine_stats(const struct engine *engine)
 {
 	return &engine->stats;
+}
+
+struct lookout *engine_lookout(struct engine *engine)
+{
+	return &engine->lookout;
 }
 
 size_t engine_batch_records(const struct engine *engine)

@@ -83,6 +83,7 @@ const struct transform *engine_transform(const struct engine *engine);
 const void *engine_params(const struct engine *engine);
 const struct engine_stats *engine_stats(const struct engine *engine);
 size_t engine_batch_records(const struct engine *engine);
+struct lookout *engine_lookout(struct engine *engine);
 
 /* The records that a group holds towards an incomplete one of its own. */
 size_t engine_incomplete_records(const struct engine *engine, size_t group);

@@ -9,7 +9,7 @@ fft = declare_dependency(link_with: static_library('fft', 'cpu/fft.cc',
 engine_sources = files('cpu/bounds.c', 'cpu/rehearsal.c', 'cpu/merge_trial.c', 'cpu/trial_calls.c',
   'cpu/chain.c', 'cpu/cpu.c', 'cpu/cpu_keeping.c', 'cpu/cpu_pass.c',
   'cpu/cpu_placing.c', 'cpu/cpu_worker.c', 'engine.c', 'job.c',
-  'order.c', 'orders.c', 'params_slot.c', 'pass.c', 'pool.c', 'runner.c',
+  'lookout.c', 'order.c', 'orders.c', 'params_slot.c', 'pass.c', 'pool.c', 'runner.c',
   'state/bins.c', 'state/entries.c', 'state/image.c', 'state/shards.c', 'state/sliding.c',
   'state/store.c', 'state/windows.c', 'turn.c', 'verifier.c', 'version.c')
 engine_deps = [base, fft, proto, transform]

@@ -1,41 +1,28 @@
 /* layout_print_record and layout_print_value: a record as one line of text. */
 #include "layout/record.h"
 
-#include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/text.h"
 
 /* An array of more scalars than this shows only its first elements and its last. */
 #define MAX_SCALARS 16
-
-/* The fewest digits, from those that the type always keeps, that read back as the same value. */
-static void print_float(double value, bool is_single, FILE *out)
-{
-	char text[32];
-	for (int digits = is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-		snprintf(text, sizeof(text), "%.*g", digits, value);
-		if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
-			break;
-	}
-	fputs(text, out);
-}
 
 static void print_scalar(const struct layout_field *place, const void *record, FILE *out)
 {
 	const struct layout *type = place->type;
 	layout_number value = layout_read(place, record);
 	const char *name = layout_enumerator_name(type, value);
+	char text[NUMBER_TEXT_SIZE];
 	if (name != NULL)
 		fputs(name, out);
-	else if (type->kind == LAYOUT_FLOAT)
-		print_float((double)value, type->size == sizeof(float), out);
 	else if (type->kind == LAYOUT_BOOL && value <= 1)
 		fputs(value != 0 ? "true" : "false", out);
 	else
-		fprintf(out, "%.0Lf", value);
+		fwrite(text, 1,
+		       number_print(value, type->kind == LAYOUT_FLOAT ? type->size : 0, text), out);
 }
 
 static void print_complex(const struct layout_field *place, const void *record, FILE *out)

@@ -56,6 +56,7 @@ static const char *const isolation[] = {
 	"output.coalesce=false",
 	"output.sequence=false",
 	"metrics.listen=127.0.0.1:0",
+	"monitor.listen=",
 	"rejects.directory=",
 	"state.file=",
 	"control.enabled=false",

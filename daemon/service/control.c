@@ -1,7 +1,6 @@
 #include "service/control.h"
 
 #include <errno.h>
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -15,9 +14,11 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/socket_path.h"
+#include "service/control_packet.h"
 #include "service/control_path.h"
 #include "service/control_request.h"
 #include "service/listener.h"
+#include "service/tap.h"
 
 #define MAX_CLIENTS 256
 
@@ -35,6 +36,7 @@ struct client {
 	uv_poll_t *poll;
 	enum client_state state;
 	uint64_t awaited_reload; /* Or 0. */
+	struct tap tap;
 	LIST_ENTRY(client) link;
 };
 
@@ -53,19 +55,15 @@ static void client_destroy(struct client *client)
 	LIST_REMOVE(client, link);
 	client->control->client_count--;
 	regions_forget_owner(client->control->handlers.regions, client);
+	tap_finish(&client->tap, client->control->handlers.engine);
 	handle_close(client->poll);
 	close(client->fd);
 	free(client);
 }
 
-/* Takes reply. A client that does not read its replies loses them, and holds nothing up. */
 static void send_reply(int fd, json_t *reply)
 {
-	char *text = json_dumps(reply, JSON_COMPACT | JSON_REAL_PRECISION(9));
-	if (text != NULL)
-		send(fd, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL);
-	free(text);
-	json_decref(reply);
+	control_packet_send(fd, reply, -1);
 }
 
 static void send_outcome(int fd, const char *failure)
@@ -131,6 +129,20 @@ static json_t *override_digests(const struct settings_source *source)
 	return digests;
 }
 
+static void serve_tap(struct client *client, const char *from)
+{
+	struct engine *engine = client->control->handlers.engine;
+	struct tap *tap = &client->tap;
+	const bool is_new = tap->watch == NULL;
+	json_t *reply = NULL;
+	struct error error;
+	if ((is_new ? tap_open(tap, engine, from, &reply, &error)
+		    : tap_fill(tap, engine, &reply, &error)) == 0)
+		control_packet_send(client->fd, reply, is_new ? tap->fd : -1);
+	else
+		send_outcome(client->fd, error.text);
+}
+
 /* Takes *fd if the request has a use for it. */
 static void serve(struct client *client, const struct control_request *request, int *fd)
 {
@@ -154,6 +166,9 @@ static void serve(struct client *client, const struct control_request *request, 
 		if (client->awaited_reload == 0)
 			send_outcome(client->fd, "the daemon is stopping");
 		break;
+	case CONTROL_TAP:
+		serve_tap(client, request->from);
+		break;
 	case CONTROL_ATTACH:
 		if (*fd < 0)
 			on_attached(client, NULL, "attach needs a memfd, sent as SCM_RIGHTS");
@@ -171,31 +186,12 @@ static void serve(struct client *client, const struct control_request *request, 
 	}
 }
 
-/* *passed is the one descriptor that there is room for, or -1; the kernel closes any others. */
-static ssize_t receive(int fd, void *packet, size_t size, int *passed)
-{
-	alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(int))];
-	struct msghdr message = {
-		.msg_iov = &(struct iovec){packet, size},
-		.msg_iovlen = 1,
-		.msg_control = room,
-		.msg_controllen = CMSG_LEN(sizeof(int)),
-	};
-	*passed = -1;
-	ssize_t got = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-	struct cmsghdr *header = got >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
-	if (header != NULL && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS &&
-	    header->cmsg_len == CMSG_LEN(sizeof(int)))
-		memcpy(passed, CMSG_DATA(header), sizeof(*passed));
-	return got;
-}
-
 static void on_client_readable(uv_poll_t *poll, int status, int events UNUSED)
 {
 	struct client *client = poll->data;
 	char packet[CONTROL_MAX_SET + 1];
 	int fd = -1;
-	ssize_t size = receive(client->fd, packet, sizeof(packet), &fd);
+	ssize_t size = control_packet_receive(client->fd, packet, sizeof(packet), &fd);
 	if (status == 0 && size < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	struct control_request request = {0};

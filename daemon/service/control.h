@@ -20,6 +20,7 @@ struct control_handlers {
 	uint64_t (*reload)(void *context, json_t *params);
 	void *context;
 	struct regions *regions;
+	struct engine *engine;
 	const char *instance;
 	const struct settings_source *source;
 };

@@ -1,6 +1,7 @@
 #include "service/control_request.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@
 
 static const char *const commands[] = {
 	[CONTROL_STATUS] = "status", [CONTROL_RELOAD] = "reload", [CONTROL_ATTACH] = "attach",
-	[CONTROL_DETACH] = "detach", [CONTROL_SET] = "set",
+	[CONTROL_DETACH] = "detach", [CONTROL_SET] = "set",       [CONTROL_TAP] = "tap",
 };
 
 static int read_command(const json_t *object, struct control_request *request, struct error *error)
@@ -70,6 +71,8 @@ int control_request_parse(const void *packet, size_t size, struct control_reques
 		rc = read_token(object, request->token, error);
 	if (rc == 0 && request->command == CONTROL_SET)
 		rc = read_params(object, request, error);
+	const char *from = json_get_text(object, "from");
+	snprintf(request->from, sizeof(request->from), "%s", from[0] != '\0' ? from : "last");
 	json_decref(object);
 	return rc;
 }

@@ -17,12 +17,14 @@ enum control_command {
 	CONTROL_ATTACH,
 	CONTROL_DETACH,
 	CONTROL_SET,
+	CONTROL_TAP,
 };
 
 struct control_request {
 	enum control_command command;
 	uint8_t token[WIRE_TOKEN_SIZE]; /* To detach. */
 	json_t *params;                 /* To set: a text for each name. The caller releases it. */
+	char from[128];                 /* To tap. */
 	uint64_t instance;              /* Or 0. Any other run of a daemon refuses the request. */
 };
 

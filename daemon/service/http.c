@@ -12,11 +12,10 @@
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/writer.h"
 #include "service/listener.h"
-#include "service/metrics.h"
 #include "settings/settings_value.h"
 
-#define MAX_CONNECTIONS 64U
 #define IDLE_SECONDS 10U
 #define GIVE_WAY_NS (500 * NS_PER_MS)
 
@@ -34,27 +33,15 @@ struct http {
 	size_t connection_count;
 	uv_poll_t *poll;
 	uv_timer_t *timer;
-	snapshot_fn *snapshot;
-	void *context;
+	struct http_site site;
 };
 
-static unsigned write_page(struct http *http, const char *method, const char *url, FILE *out)
+static unsigned answer(struct http *http, struct http_exchange *exchange, const char *method)
 {
-	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
-		fputs("only GET and HEAD are served\n", out);
-		return MHD_HTTP_METHOD_NOT_ALLOWED;
-	}
-	struct snapshot snapshot = http->snapshot(http->context);
-	if (strcmp(url, "/metrics") == 0) {
-		metrics_write(&snapshot, out);
-		return MHD_HTTP_OK;
-	}
-	if (strcmp(url, "/healthz") == 0) {
-		fprintf(out, "%s\n", snapshot.sickness != NULL ? snapshot.sickness : "ok");
-		return snapshot.sickness != NULL ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
-	}
-	fputs("try /metrics or /healthz\n", out);
-	return MHD_HTTP_NOT_FOUND;
+	if (strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
+		return http->site.answer(http->site.context, exchange);
+	fputs("only GET and HEAD are served\n", exchange->body);
+	return MHD_HTTP_METHOD_NOT_ALLOWED;
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
@@ -62,21 +49,31 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 				  const char *upload UNUSED, size_t *upload_size UNUSED,
 				  void **state UNUSED)
 {
-	char *page = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&page, &size);
-	if (out == NULL)
-		return MHD_NO;
-	unsigned status = write_page(context, method, url, out);
+	static const char *const headers[][2] = {
+		{"Cache-Control", "no-store"},
+		{"Content-Security-Policy",
+		 "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+		{"Cross-Origin-Resource-Policy", "same-origin"},
+		{"X-Content-Type-Options", "nosniff"},
+	};
+	struct writer body;
+	struct http_exchange exchange = {
+		url,
+		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+		writer_open(&body),
+		"text/plain; charset=utf-8",
+	};
+	unsigned status = answer(context, &exchange, method);
+	char *bytes = writer_close(&body);
 	struct MHD_Response *response =
-		fclose(out) == 0
-			? MHD_create_response_from_buffer(size, page, MHD_RESPMEM_MUST_COPY)
-			: NULL;
-	free(page);
+		MHD_create_response_from_buffer(body.size, bytes, MHD_RESPMEM_MUST_COPY);
+	free(bytes);
 	if (response == NULL)
 		return MHD_NO;
-	MHD_add_response_header(response, "Content-Type",
-				"text/plain; version=0.0.4; charset=utf-8");
+	MHD_add_response_header(response, "Content-Type", exchange.type);
+	for (size_t i = 0; i < ARRAY_LENGTH(headers); i++)
+		MHD_add_response_header(response, headers[i][0], headers[i][1]);
 	enum MHD_Result result = MHD_queue_response(connection, status, response);
 	MHD_destroy_response(response);
 	return result;
@@ -122,12 +119,12 @@ static bool make_room(void *context)
 {
 	struct http *http = context;
 	const struct connection *oldest = TAILQ_FIRST(&http->connections);
-	if (http->connection_count >= MAX_CONNECTIONS &&
+	if (http->connection_count >= http->site.most_connections &&
 	    clock_now() - oldest->opened_at > GIVE_WAY_NS) {
 		shutdown(oldest->fd, SHUT_RDWR);
 		on_timer(http->timer);
 	}
-	return http->connection_count < MAX_CONNECTIONS;
+	return http->connection_count < http->site.most_connections;
 }
 
 static void on_accepted(void *context, int fd)
@@ -140,7 +137,8 @@ static void on_accepted(void *context, int fd)
 }
 
 /* "HOST:PORT", "[IPV6]:PORT", or a port alone for loopback. */
-static int resolve(const struct setting_text *listen, struct addrinfo **found, struct error *error)
+static int resolve(const char *name, const struct setting_text *listen, struct addrinfo **found,
+		   struct error *error)
 {
 	char *copy = memory_strdup(listen->value);
 	char *colon = strrchr(copy, ':');
@@ -161,22 +159,22 @@ static int resolve(const struct setting_text *listen, struct addrinfo **found, s
 	if (status != 0)
 		rc = error_set(error, EINVAL, "%s", gai_strerror(status));
 	if (rc != 0)
-		error_prefix(error, "%s: metrics.listen = %s is not ADDRESS:PORT", listen->origin,
+		error_prefix(error, "%s: %s.listen = %s is not ADDRESS:PORT", listen->origin, name,
 			     listen->value);
 	free(copy);
 	return rc;
 }
 
-int http_check_address(const struct setting_text *listen, struct error *error)
+int http_check_address(const char *name, const struct setting_text *listen, struct error *error)
 {
 	struct addrinfo *found = NULL;
-	int rc = resolve(listen, &found, error);
+	int rc = resolve(name, listen, &found, error);
 	if (rc == 0)
 		freeaddrinfo(found);
 	return rc;
 }
 
-static void announce(int fd)
+static void announce(const struct http_site *site, int fd)
 {
 	struct sockaddr_storage address = {0};
 	socklen_t size = sizeof(address);
@@ -186,24 +184,26 @@ static void announce(int fd)
 	REQUIRE(getnameinfo((struct sockaddr *)&address, size, host, sizeof(host), port,
 			    sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV) == 0);
 	bool six = address.ss_family == AF_INET6;
-	log_info("metrics: http://%s%s%s:%s/metrics", six ? "[" : "", host, six ? "]" : "", port);
+	log_info("%s: http://%s%s%s:%s%s", site->name, six ? "[" : "", host, six ? "]" : "", port,
+		 site->path);
 	if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
-		log_warning("metrics: %s is not loopback, and anyone who reaches it can read them",
-			    host);
+		log_warning("%s: %s is not loopback, and anyone who reaches it can read %s",
+			    site->name, host, site->exposed);
 }
 
 /* Returns the descriptor. */
-static int open_listener(const struct setting_text *listen_at, struct error *error)
+static int open_listener(const char *name, const struct setting_text *listen_at,
+			 struct error *error)
 {
 	struct addrinfo *found = NULL;
-	int rc = resolve(listen_at, &found, error);
+	int rc = resolve(name, listen_at, &found, error);
 	if (rc != 0)
 		return rc;
 	const int on = 1;
 	int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
 	    bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0)
-		rc = error_errno(error, "%s: metrics cannot listen on %s", listen_at->origin,
+		rc = error_errno(error, "%s: %s cannot listen on %s", listen_at->origin, name,
 				 listen_at->value);
 	freeaddrinfo(found);
 	if (rc != 0 && fd >= 0)
@@ -211,15 +211,15 @@ static int open_listener(const struct setting_text *listen_at, struct error *err
 	return rc != 0 ? rc : fd;
 }
 
-int http_create(uv_loop_t *loop, const struct setting_text *listen, snapshot_fn *snapshot,
-		void *context, struct http **created, struct error *error)
+int http_create(uv_loop_t *loop, const struct setting_text *listen, const struct http_site *site,
+		struct http **created, struct error *error)
 {
-	int fd = open_listener(listen, error);
+	int fd = open_listener(site->name, listen, error);
 	if (fd < 0)
 		return fd;
-	announce(fd);
+	announce(site, fd);
 	struct http *http = memory_alloc(1, sizeof(*http));
-	*http = (struct http){.snapshot = snapshot, .context = context};
+	*http = (struct http){.site = *site};
 	TAILQ_INIT(&http->connections);
 	http->server = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
 					on_request, http, MHD_OPTION_NOTIFY_CONNECTION,
@@ -228,13 +228,13 @@ int http_create(uv_loop_t *loop, const struct setting_text *listen, snapshot_fn 
 	if (http->server == NULL) {
 		close(fd);
 		free(http);
-		return error_set(error, EIO, "cannot start the metrics server");
+		return error_set(error, EIO, "cannot start the %s server", site->name);
 	}
 	int epoll = MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 	http->poll = handle_poll(loop, epoll, on_readable, http);
 	http->timer = handle_timer(loop, http);
 	http->listener = listener_create(
-		loop, fd, &(struct listener_config){"metrics", make_room, on_accepted, http});
+		loop, fd, &(struct listener_config){site->name, make_room, on_accepted, http});
 	*created = http;
 	return 0;
 }

@@ -309,7 +309,7 @@ static void write_group(FILE *out, const struct roster *roster)
 	}
 }
 
-void metrics_write(const struct snapshot *snapshot, FILE *out)
+static void write_metrics(const struct snapshot *snapshot, FILE *out)
 {
 	header(out, "info", "What is running.");
 	fprintf(out, "structpipe_info{version=\"%s\",backend=\"%s\",transform=\"",
@@ -325,4 +325,20 @@ void metrics_write(const struct snapshot *snapshot, FILE *out)
 	write_state(out, snapshot);
 	write_saves(out, &snapshot->saver);
 	write_group(out, snapshot->flow.input.roster);
+}
+
+unsigned metrics_answer(const struct snapshot *snapshot, struct http_exchange *exchange)
+{
+	exchange->type = "text/plain; version=0.0.4; charset=utf-8";
+	if (strcmp(exchange->path, "/metrics") == 0) {
+		write_metrics(snapshot, exchange->body);
+		return 200;
+	}
+	if (strcmp(exchange->path, "/healthz") == 0) {
+		fprintf(exchange->body, "%s\n",
+			snapshot->sickness != NULL ? snapshot->sickness : "ok");
+		return snapshot->sickness != NULL ? 503 : 200;
+	}
+	fputs("try /metrics or /healthz\n", exchange->body);
+	return 404;
 }

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "service/http.h"
 #include "service/snapshot.h"
 
-void metrics_write(const struct snapshot *snapshot, FILE *out);
+/* /metrics and /healthz. Returns the status. */
+unsigned metrics_answer(const struct snapshot *snapshot, struct http_exchange *exchange);

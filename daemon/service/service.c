@@ -17,13 +17,17 @@
 #include "io/io.h"
 #include "service/control.h"
 #include "service/http.h"
+#include "service/metrics.h"
+#include "service/monitor.h"
 #include "service/reload.h"
 #include "service/saver.h"
 #include "service/signals.h"
 #include "service/status.h"
 
+#define METRICS_CONNECTIONS 64
 #define TICK_MS 250
 #define HISTORY 4 /* Ticks over which status gives its rates. */
+#define SLOW_DRAIN_NS (700 * NS_PER_MS)
 #define IDLE_TICKS_BEFORE_TRIM 40
 #define TICKS_BETWEEN_TRIMS 8
 /* How long the exit waits, once the drain is over, for the disk and for other threads' work. */
@@ -44,6 +48,7 @@ struct service {
 	struct reloader *reloader;
 	struct control *control; /* Or NULL. */
 	struct http *http;       /* Or NULL. */
+	struct monitor *monitor; /* Or NULL. */
 	int signal_fd;
 	uv_poll_t *signals;
 	uv_timer_t *ticker, *watchdog, *exit_timer;
@@ -54,7 +59,8 @@ struct service {
 	uint64_t ticks, idle_ticks;
 	uint64_t started_at, engine_moved_at;
 	uint64_t reloads, failed_reloads;
-	bool trimming, draining, stopped;
+	uint64_t drain_began;
+	bool trimming, draining, has_explained_drain, stopped;
 	int rc; /* Once it has stopped. */
 	struct error *error;
 };
@@ -108,6 +114,12 @@ static json_t *on_status(void *context)
 	struct service *service = context;
 	struct snapshot now = take_snapshot(service);
 	return status_create(&now, &service->history[service->ticks % HISTORY]);
+}
+
+static unsigned on_metrics(void *context, struct http_exchange *exchange)
+{
+	struct snapshot now = take_snapshot(context);
+	return metrics_answer(&now, exchange);
 }
 
 static json_t *on_sockets(void *context)
@@ -180,6 +192,7 @@ static void begin_drain(struct service *service)
 		   allowance / NS_PER_US);
 	log_info("draining");
 	service->draining = true;
+	service->drain_began = clock_now();
 	flow_drain(service->flow, timeout);
 }
 
@@ -221,6 +234,29 @@ static void trim_if_idle(struct service *service, bool idle)
 	REQUIRE(uv_queue_work(&service->loop, &service->trim, trim_memory, on_trimmed) == 0);
 }
 
+/* Whoever is waiting for a stop or a restart should hear why it is slow. */
+static void explain_drain(struct service *service, const struct snapshot *now)
+{
+	if (!service->draining || service->has_explained_drain ||
+	    now->taken_at - service->drain_began < SLOW_DRAIN_NS)
+		return;
+	double timeout = clock_seconds(service->settings->outputs[0].drain_timeout);
+	for (const struct flow_output_state *output = now->flow.outputs;
+	     output < now->flow.outputs + now->flow.output_count; output++) {
+		size_t records = output->held_records + output->own.unsent.records;
+		if (records == 0)
+			continue;
+		const char *awaited = output->awaiting != NULL ? output->awaiting : "their way out";
+		service->has_explained_drain = true;
+		log_warning("%s%zu records are waiting for %s, so stopping may take "
+			    "output.drain_timeout, "
+			    "%g s; a second signal gives them up",
+			    output_label(output->settings).text, records, awaited, timeout);
+		sd_notifyf(0, "STATUS=draining: %zu records are waiting for %s, for up to %g s",
+			   records, awaited, timeout);
+	}
+}
+
 static void on_tick(uv_timer_t *timer)
 {
 	struct service *service = timer->data;
@@ -233,6 +269,7 @@ static void on_tick(uv_timer_t *timer)
 	trim_if_idle(service, idle);
 	service->history[service->ticks++ % HISTORY] = now;
 
+	explain_drain(service, &now);
 	flow_review(service->flow);
 	if (now.engine.gpu_failed && !service->draining) {
 		log_error(
@@ -284,6 +321,7 @@ static int open_control(struct service *service, const struct settings_source *s
 		.reload = request_reload,
 		.context = service,
 		.regions = service->regions,
+		.engine = service->engine,
 		.instance = service->instance,
 		.source = source,
 	};
@@ -316,8 +354,14 @@ static int start(struct service *service, const struct settings_source *source, 
 	service->signal_fd = signals_divert();
 	service->signals = handle_poll(loop, service->signal_fd, on_signal, service);
 	if (settings->metrics_listen.value != NULL)
-		rc = http_create(loop, &settings->metrics_listen, take_snapshot, service,
+		rc = http_create(loop, &settings->metrics_listen,
+				 &(struct http_site){"metrics", "/metrics", "them",
+						     METRICS_CONNECTIONS, on_metrics, service},
 				 &service->http, error);
+	if (rc == 0 && settings->monitor_listen.value != NULL)
+		rc = monitor_create(&(struct monitor_config){loop, settings, service->engine,
+							     on_status, service},
+				    &service->monitor, error);
 	if (rc == 0 && settings->control_enabled)
 		rc = open_control(service, source, error);
 	if (rc != 0)
@@ -453,6 +497,7 @@ static void begin_closing(struct service *service)
 	handle_close(service->signals);
 	handle_close(service->ticker);
 	http_destroy(service->http);
+	monitor_destroy(service->monitor);
 	control_stop_listening(service->control);
 	command_stop_all();
 	flow_close(service->flow);

@@ -234,7 +234,7 @@ struct settings {
 	struct shared_memory_settings shared_memory;
 	struct setting_text state_file;
 	uint64_t state_interval; /* 0 for never. */
-	struct setting_text metrics_listen;
+	struct setting_text metrics_listen, monitor_listen;
 	struct setting_text rejects_directory;
 	size_t rejects_max_size;
 	bool control_enabled;

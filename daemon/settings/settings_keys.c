@@ -162,6 +162,7 @@ const struct settings_key settings_keys[] = {
 	KEY(state, file, state_file, STATE, NULL),
 	KEY(state, interval, state_interval, DURATION, "10s", .range = {0, DAY}),
 	KEY(metrics, listen, metrics_listen, TEXT, NULL),
+	KEY(monitor, listen, monitor_listen, TEXT, NULL),
 	KEY(rejects, directory, rejects_directory, PATH, NULL),
 	KEY(rejects, max_size, rejects_max_size, SIZE, "1GiB", .range = {KIB, 1024 * GIB}),
 	KEY(control, enabled, control_enabled, BOOL, "true"),

@@ -215,9 +215,11 @@ static bool read_events(struct link *link)
 				support_describe(&link->problem, "it has not told its layouts");
 		} else {
 			ended = true;
-			support_describe(&link->problem, "%s",
-					 link->connected ? "the connection was lost"
-							 : PORT_HANDSHAKE_HINT);
+			support_describe(
+				&link->problem, "%s",
+				link->connected ? "the connection was lost"
+						: PORT_HANDSHAKE_HINT
+					"; a client needs a daemon with input.socket = router");
 		}
 	}
 	return ended;

@@ -132,7 +132,7 @@ def test_ordinary_records_are_never_refused(folder, transform_file):
     assert f"sent {sum(path.stat().st_size for path in paths) // 2} records" in result.stderr
 
 
-@pytest.mark.parametrize("extension", ["arrow", "Feather", "jsonl", "duckdb", "wav"])
+@pytest.mark.parametrize("extension", ["arrow", "Feather", "duckdb", "wav"])
 def test_an_output_name_that_promises_another_format(copy, extension):
     name = f"records.{extension}"
     assert "not supported" in copy(PAIR, SAMPLES, "in.bin", out=name, fails=True)

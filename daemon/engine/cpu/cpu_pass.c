@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/cpu/cpu_keeping.h"
+#include "engine/lookout.h"
 #include "engine/state/store.h"
 
 /* Only the pages that a pass uses take memory. */
@@ -145,6 +146,8 @@ bool cpu_pass_run(struct cpu_pass *cpu, struct pass *pass, size_t group)
 {
 	uint64_t start = clock_now();
 	pass_plan_calls(pass, group);
+	if (lookout_watches(pass, group))
+		lookout_see_group(pass, cpu, group, (struct lookout_source){.copy = memcpy});
 	bool in_order = run_calls(cpu, pass, group);
 	pass->batch->groups[group].ns += clock_now() - start;
 	return in_order;

@@ -13,7 +13,10 @@ static bool may_run_on_cpu(const struct group *group)
 
 bool cuda_batch_uses_cpu(const struct plan *plan)
 {
-	return plan->keeps || plan->gpu_groups < plan->group_count;
+	bool has_fused = false; /* Steps, which the lookout calls again. */
+	for (size_t i = 0; i < plan->group_count; i++)
+		has_fused |= plan->groups[i].step_count > 1;
+	return has_fused || plan->keeps || plan->gpu_groups < plan->group_count;
 }
 
 static bool is_used_on_cpu(const struct plan *plan, size_t stream)

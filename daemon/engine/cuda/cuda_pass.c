@@ -6,6 +6,7 @@
 #include "engine/cuda/cuda_launch.h"
 #include "engine/cuda/cuda_moves.h"
 #include "engine/cuda/cuda_transfer.h"
+#include "engine/lookout.h"
 #include "engine/verifier.h"
 
 /* Timing events cost 3% of the link, so most trips' times are inferred from an earlier one's. */
@@ -27,7 +28,8 @@ void cuda_pass_begin(struct cuda_batch *self, bool mapped, bool polled)
 
 bool cuda_pass_waits(const struct cuda_batch *self)
 {
-	return !self->batch.version->transform->plan.is_simple || self->batch.sample != NULL;
+	return !self->batch.version->transform->plan.is_simple || self->batch.sample != NULL ||
+	       self->batch.is_wanted;
 }
 
 cudaError_t cuda_pass_upload(struct cuda_batch *self, cudaStream_t shared)
@@ -121,6 +123,24 @@ static cudaError_t launch_group(struct cuda_batch *self, const struct cuda_kerne
 	return is_sampled ? cuda_launch_sample(self, index, launch) : cudaSuccess;
 }
 
+static void *copy_from_device(void *to, const void *from, size_t size)
+{
+	return cudaMemcpy(to, from, size, cudaMemcpyDefault) == cudaSuccess ? to : NULL;
+}
+
+static cudaError_t show_source(struct cuda_batch *self, size_t index)
+{
+	size_t stream = self->pass.plan->groups[index].source;
+	struct lookout_source source = {.copy = self->batch.is_wanted ? memcpy : NULL};
+	if (self->batch.is_wanted && !self->records[stream].on_host) {
+		CUDA_TRY(cuda_locate(self, stream, (unsigned char **)&source.records));
+		CUDA_TRY(cuda_wait(self));
+		source.copy = copy_from_device;
+	}
+	lookout_see_group(&self->pass, &self->cpu, index, source);
+	return cudaSuccess;
+}
+
 static cudaError_t run_on_gpu(struct cuda_batch *self, const struct cuda_kernel *kernel,
 			      size_t index)
 {
@@ -129,6 +149,8 @@ static cudaError_t run_on_gpu(struct cuda_batch *self, const struct cuda_kernel 
 	bool any = pass_count(pass, pass_plan_calls(pass, index)->starts) > 0;
 	bool on_gpu = true;
 	struct kernel_launch launch = {0};
+	if (lookout_watches(pass, index))
+		CUDA_TRY(show_source(self, index));
 	CUDA_TRY(mark(self, self->groups[index].start));
 	if (pass->order->stores[index] != NULL)
 		CUDA_TRY(cuda_keeping_run(self, kernel, index, &launch, &on_gpu));

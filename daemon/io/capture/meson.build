@@ -1,4 +1,4 @@
-capture_deps = [flow, dependency('libpcap')]
+capture_deps = [flow, needs['libpcap']]
 captures = declare_dependency(
   link_with: static_library(
     'capture',

@@ -11,12 +11,18 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "io/file/csv_cell.h"
+#include "io/file/csv_quick.h"
 #include "io/file/csv_row.h"
 #include "io/file/match.h"
 
 #define MAX_TITLE_LINES 100
 /* A comma or a space may also be part of a cell, so they come last. */
 #define DELIMITERS "\t;|, "
+
+enum {
+	ROW_SPLIT = 1,
+	ROW_READ
+};
 
 struct csv_decoder {
 	struct decoder decoder;
@@ -32,6 +38,7 @@ struct csv_decoder {
 	uint64_t comments; /* Skipped so far. */
 	size_t least_columns, most_columns;
 	struct csv_notation notation;
+	struct csv_quick *quick; /* Or NULL. */
 };
 
 /* The line that came nearest to being the header. */
@@ -250,12 +257,19 @@ static int drop_tail(struct csv_decoder *csv)
 	return 0;
 }
 
-/* 1 for a row, 0 at the end, or a negative errno. */
-static int next_row(struct csv_decoder *csv, struct error *error)
+static bool read_quickly(const struct csv_decoder *csv, const char *line, size_t length,
+			 void *record)
+{
+	return csv->quick != NULL && csv->row.complete && line != NULL &&
+	       csv_quick_read(csv->quick, line, length, memset(record, 0, csv->layout->size));
+}
+
+/* ROW_SPLIT, ROW_READ if it is in the record already, 0 at the end, or a negative errno. */
+static int next_row(struct csv_decoder *csv, void *record, struct error *error)
 {
 	if (csv->row_is_unread) {
 		csv->row_is_unread = false;
-		return 1;
+		return ROW_SPLIT;
 	}
 	for (;;) {
 		const char *line = NULL;
@@ -271,12 +285,14 @@ static int next_row(struct csv_decoder *csv, struct error *error)
 			csv->row_line = csv->lines.number;
 		if (csv->lines.unfinished && csv->options->drops_tail)
 			return drop_tail(csv);
+		if (read_quickly(csv, line, length, record))
+			return ROW_READ;
 		rc = line != NULL ? csv_row_feed(&csv->row, &csv->lines, line, length, error)
 				  : error_set(error, EINVAL, "a quote is never closed");
 		if (rc != 0)
 			return fail_at_row(csv, rc, error);
 		if (csv->row.complete && !skip_blank(csv))
-			return 1;
+			return ROW_SPLIT;
 	}
 }
 
@@ -334,12 +350,13 @@ static ssize_t read_records(struct decoder *self, void *records, size_t capacity
 	struct csv_decoder *csv = CONTAINER_OF(self, struct csv_decoder, decoder);
 	size_t count = 0;
 	for (; count < capacity && (count == 0 || lines_are_ready(&csv->lines)); count++) {
-		int rc = next_row(csv, error);
+		void *record = (char *)records + count * csv->layout->size;
+		int rc = next_row(csv, record, error);
 		if (rc < 0)
 			return rc;
 		if (rc == 0)
 			break;
-		rc = decode_row(csv, (char *)records + count * csv->layout->size, error);
+		rc = rc == ROW_SPLIT ? decode_row(csv, record, error) : 0;
 		if (rc != 0)
 			return fail_in_row(csv, rc, error);
 		csv->has_records = true;
@@ -353,6 +370,7 @@ static void destroy(struct decoder *self)
 	csv_row_finish(&csv->row);
 	lines_finish(&csv->lines);
 	match_finish(&csv->match);
+	csv_quick_destroy(csv->quick);
 	free(csv->chars);
 	free(csv);
 }
@@ -381,5 +399,6 @@ int decoder_open_csv(struct source *source, const struct layout *layout,
 	if (rc != 0)
 		return rc;
 	csv->chars = memory_alloc(csv->match.leaves.count, sizeof(*csv->chars));
+	csv->quick = csv_quick_create(&csv->match, csv->least_columns, &csv->notation, csv->chars);
 	return options->no_header ? 0 : skip_rows(csv, error);
 }

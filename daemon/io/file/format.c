@@ -7,9 +7,9 @@
 
 int format_parse(const char *name, bool for_output, enum format *format, struct error *error)
 {
-	static const char *const names[] = {"pcap", "raw", "npy", "csv", "tsv", "text"};
+	static const char *const names[] = {"pcap", "raw", "npy", "csv", "tsv", "text", "json"};
 	struct value_range range = {for_output ? FORMAT_RAW : FORMAT_CAPTURE,
-				    for_output ? FORMAT_TEXT : FORMAT_TSV};
+				    for_output ? FORMAT_JSON : FORMAT_TSV};
 	uint64_t index = 0;
 	int rc = value_parse_choice(name, names, range, &index, error);
 	if (rc == 0)
@@ -23,11 +23,11 @@ static bool is_foreign(const char *extension, bool for_output)
 					     ".parquet", ".xls", ".xlsx", ".xz",   ".zip", ".zst"};
 	/* Release 0.1.0 stores raw records under these names, so an input goes by its content. */
 	static const char *const output[] = {
-		".7z",   ".arrow", ".arrows", ".avro", ".db",     ".duckdb",  ".feather", ".fits",
-		".flac", ".hdf",   ".hdf5",   ".html", ".jsonl",  ".las",     ".laz",     ".lz4",
-		".mat",  ".nc",    ".ndjson", ".orc",  ".pcap",   ".pcapng",  ".pcd",     ".pickle",
-		".pkl",  ".ply",   ".png",    ".pq",   ".sqlite", ".sqlite3", ".tar",     ".tgz",
-		".tif",  ".tiff",  ".wav",    ".xml",  ".yaml"};
+		".7z",     ".arrow", ".arrows", ".avro", ".db",   ".duckdb", ".feather",
+		".fits",   ".flac",  ".hdf",    ".hdf5", ".html", ".las",    ".laz",
+		".lz4",    ".mat",   ".nc",     ".orc",  ".pcap", ".pcapng", ".pcd",
+		".pickle", ".pkl",   ".ply",    ".png",  ".pq",   ".sqlite", ".sqlite3",
+		".tar",    ".tgz",   ".tif",    ".tiff", ".wav",  ".xml",    ".yaml"};
 	for (size_t i = 0; i < ARRAY_LENGTH(always); i++)
 		if (strcasecmp(extension, always[i]) == 0)
 			return true;
@@ -52,6 +52,9 @@ int format_from_path(const char *path, bool for_output, enum format *format, str
 	for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
 		if (strcasecmp(extension, known[i].extension) == 0)
 			*format = known[i].format;
+	if (for_output &&
+	    (strcasecmp(extension, ".jsonl") == 0 || strcasecmp(extension, ".ndjson") == 0))
+		*format = FORMAT_JSON;
 	if (is_foreign(extension, for_output))
 		return error_set(
 			error, EINVAL,

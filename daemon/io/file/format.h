@@ -13,7 +13,8 @@ enum format {
 	FORMAT_NPY,
 	FORMAT_CSV,
 	FORMAT_TSV,
-	FORMAT_TEXT, /* Named fields, for people; output only. */
+	FORMAT_TEXT, /* Named fields, for people. This and the next are for output only. */
+	FORMAT_JSON, /* An object a line. */
 	FORMAT_AUTO,
 };
 

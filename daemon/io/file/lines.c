@@ -49,7 +49,7 @@ static int convert(struct lines *lines, struct error *error)
 {
 	char *in = lines->encoded;
 	char *out = lines->text + lines->end;
-	size_t room = lines->capacity - lines->end;
+	size_t room = lines->capacity - lines->end - 1; /* Less a NUL. */
 	bool stopped =
 		iconv(lines->converter, &in, &lines->encoded_size, &out, &room) == (size_t)-1;
 	if (stopped && (errno != EINVAL || lines->ended))
@@ -96,9 +96,8 @@ int lines_next(struct lines *lines, const char **line, size_t *length, struct er
 		}
 		const char *text = lines->text + lines->next;
 		size_t left = lines->end - lines->next;
-		while (size < left && text[size] != '\n' && text[size] != '\r' &&
-		       text[size] != '\0')
-			size++;
+		lines->text[lines->end] = '\0';
+		size += strcspn(text + size, "\r\n");
 		if (size < left && text[size] == '\0')
 			return error_set(error, EINVAL,
 					 "%s:%" PRIu64

@@ -1,4 +1,4 @@
-files_deps = [captures, cc.find_library('csv', has_headers: 'csv.h')]
+files_deps = [captures, needs['csv']]
 record_files = declare_dependency(
   link_with: static_library(
     'files',
@@ -6,10 +6,12 @@ record_files = declare_dependency(
       'capture_decoder.c',
       'csv_cell.c',
       'csv_decoder.c',
+      'csv_quick.c',
       'csv_row.c',
       'file_input.c',
       'file_output.c',
       'format.c',
+      'json_record.c',
       'leaves.c',
       'lines.c',
       'match.c',

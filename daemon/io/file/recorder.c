@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/writer.h"
 #include "io/file/csv_cell.h"
+#include "io/file/json_record.h"
 #include "io/file/npy_header.h"
 #include "layout/record.h"
 
@@ -119,6 +120,8 @@ static void print_record(const struct recorder *recorder, const void *record, FI
 {
 	if (recorder->format == FORMAT_TEXT)
 		layout_print_record(recorder->layout, record, out);
+	if (recorder->format == FORMAT_JSON)
+		json_record_write(recorder->layout, record, out);
 	for (size_t i = 0; i < recorder->leaves.count; i++) {
 		csv_cell_write(&recorder->leaves.items[i], record, out);
 		end_cell(recorder, i, out);

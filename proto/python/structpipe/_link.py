@@ -50,6 +50,12 @@ class Lost(NamedTuple):
     request: Request
 
 
+def _handshake_problem(event: int) -> str:
+    may_be_its_type = event != zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    hint = "; a client needs a daemon with input.socket = router" if may_be_its_type else ""
+    return _sockets.HANDSHAKE_PROBLEMS[event] + hint
+
+
 class Link:
     """Worker thread only."""
 
@@ -178,13 +184,11 @@ class Link:
             elif event == zmq.EVENT_DISCONNECTED:
                 # Of a wrong socket type, libzmq reports only this if our side notices first.
                 if self._problem == _UNREACHED:
-                    self._problem = _sockets.HANDSHAKE_PROBLEMS[
-                        zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
-                    ]
+                    self._problem = _handshake_problem(zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
                 self._start_over(news)
                 return
             else:
-                self._problem = _sockets.HANDSHAKE_PROBLEMS[event]
+                self._problem = _handshake_problem(event)
 
     def _start_over(self, news: list[Reply | Lost]) -> None:
         """A new socket, so that nothing queued for one daemon reaches the next."""
