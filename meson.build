@@ -1,7 +1,7 @@
 project(
   'structpipe',
   ['c', 'cpp'],
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'Apache-2.0',
   meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
@@ -9,6 +9,7 @@ project(
 
 cc = meson.get_compiler('c')
 fs = import('fs')
+is_wheel = get_option('wheel')
 
 # Meson's own CUDA dependency needs version files that some installs lack.
 have_cuda = false
@@ -63,7 +64,11 @@ build_config.set_quoted('STRUCTPIPE_VERSION', meson.project_version())
 build_config.set10('HAVE_CUDA', have_cuda)
 build_config.set10('HAVE_NATS', libnats.found())
 build_config.set10('SANITIZED', get_option('b_sanitize') != 'none')
+build_config.set10('IS_WHEEL', is_wheel)
 build_config.set_quoted('CUDA_LIBDIR', have_cuda ? cuda_libdir : '')
+if is_wheel
+  build_config.set_quoted('CUDA_LIBDIR', '../nvidia/cu13/lib') # NVIDIA's wheels, from ours.
+endif
 configure_file(output: 'build_config.h', configuration: build_config)
 
 add_project_arguments(
@@ -119,6 +124,7 @@ missing += python.found() ? [] : 'python3-numpy'
 if missing.length() > 0
   error('structpipe needs more to build. On Debian or Ubuntu: sudo apt-get install', ' '.join(missing))
 endif
+package_dir = python.get_install_dir(pure: false) / 'structpipe'
 libuv = needs['libuv']
 libzmq = needs['libzmq']
 jansson = needs['jansson']
@@ -132,11 +138,16 @@ structpipe = executable(
   cli_sources,
   dependencies: cli_deps,
   install: true,
+  install_dir: is_wheel ? package_dir : get_option('bindir'),
 )
 
-subdir('systemd')
-subdir('packaging')
-subdir('examples')
-subdir('tests')
+if is_wheel
+  subdir('packaging/wheel')
+else
+  subdir('systemd')
+  subdir('packaging')
+  subdir('examples')
+  subdir('tests')
+endif
 
 summary({'CUDA back end': have_cuda, 'NATS': libnats.found()}, bool_yn: true)

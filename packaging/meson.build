@@ -15,7 +15,7 @@ install_subdir(
   exclude_directories: 'detector/__pycache__',
   install_dir: data_dir / 'structpipe/examples',
 )
-foreach example : ['feed', 'fence', 'fm_radio', 'lidar', 'market', 'sine_transform', 'spectrometer', 'xray']
+foreach example : ['cluster', 'feed', 'fence', 'fm_radio', 'lidar', 'market', 'sine_transform', 'spectrometer', 'xray']
   install_subdir(
     '../examples' / example,
     exclude_directories: '__pycache__',

@@ -34,6 +34,10 @@ proto = declare_dependency(
   dependencies: proto_deps,
 )
 
+if is_wheel
+  subdir_done()
+endif
+
 libstructpipe_shared = shared_library(
   'structpipe',
   objects: proto_static.extract_all_objects(recursive: false),
@@ -42,8 +46,10 @@ libstructpipe_shared = shared_library(
   install: true,
 )
 install_headers('structpipe.h')
+# The loader does not look under just any prefix, so programs are told where the library is.
 import('pkgconfig').generate(
   libstructpipe_shared,
+  libraries: get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}'],
   description: 'Producer, consumer and request client for the structpipe daemon',
 )
 

@@ -5,7 +5,11 @@
 #include <magic.h>
 #include <regex.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/file.h"
+#include "build_config.h"
 
 #define FEW_BYTES 32
 #define LONE_NUMBER "[[:space:],;|\"][-+.]?[0-9][-+.:0-9eE]*[[:space:],;|\"]"
@@ -82,7 +86,10 @@ int content_identify(const void *bytes, size_t size, struct content *content, st
 	size = MIN(size, CONTENT_SAMPLE);
 	magic_t magic = magic_open(MAGIC_NO_CHECK_CDF | MAGIC_NO_CHECK_ELF);
 	REQUIRE(magic != NULL);
-	if (magic_load(magic, NULL) != 0) {
+	char *database = IS_WHEEL ? file_beside_us("magic.mgc") : NULL;
+	int rc = magic_load(magic, database);
+	free(database);
+	if (rc != 0) {
 		error_format(error, "libmagic cannot load its database: %s", magic_error(magic));
 		magic_close(magic);
 		return -ENOENT;

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -138,4 +139,11 @@ void file_inherit_rights(int fd, const char *path)
 	bool same_group =
 		fchown(fd, old.st_uid, old.st_gid) == 0 || fchown(fd, (uid_t)-1, old.st_gid) == 0;
 	fchmod(fd, old.st_mode & (same_group ? 0777 : 0707));
+}
+
+char *file_beside_us(const char *name)
+{
+	Dl_info own;
+	REQUIRE(dladdr((void *)file_beside_us, &own) != 0);
+	return file_beside(own.dli_fname, name);
 }

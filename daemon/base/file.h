@@ -30,6 +30,9 @@ char *file_resolve(const char *folder, const char *path);
 /* That name in the folder of path. The caller frees it. */
 char *file_beside(const char *path, const char *name);
 
+/* That name in the folder of the program or library that this code is in. The caller frees it. */
+char *file_beside_us(const char *name);
+
 /* Unlike realpath, it follows a link to a file that does not exist yet. The caller frees it. */
 char *file_follow_links(const char *path);
 

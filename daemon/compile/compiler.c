@@ -207,6 +207,12 @@ static int add_include(struct command *command, const struct setting_text *inclu
 
 static int add_source(const struct compiler *compiler, struct command *command, struct error *error)
 {
+	const char *text = compiler->settings->text;
+	if (text != NULL) {
+		command_add(command, "%s/source.c", compiler->cache.work);
+		return file_create(command->words[command->count - 1], 0600, text, strlen(text),
+				   error);
+	}
 	const struct setting_text *file = &compiler->settings->file;
 	if (file->value == NULL) {
 		const struct setting_text *name = &compiler->settings->name;

@@ -121,8 +121,9 @@ int transform_load(const struct transform_settings *settings, struct transform *
 		   struct error *error)
 {
 	struct transform *fresh = memory_alloc(1, sizeof(*fresh));
-	fresh->name = memory_strdup(settings->file.value != NULL ? settings->file.value
-								 : settings->name.value);
+	fresh->name = memory_strdup(settings->text != NULL         ? "<source>"
+				    : settings->file.value != NULL ? settings->file.value
+								   : settings->name.value);
 	fresh->math = settings->math;
 	if (settings->cache.value != NULL)
 		fresh->cache_folder = memory_strdup(settings->cache.value);

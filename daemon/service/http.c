@@ -62,7 +62,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host"),
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
 		writer_open(&body),
-		"text/plain; charset=utf-8",
+		((const struct http *)context)->site.type,
 	};
 	unsigned status = answer(context, &exchange, method);
 	char *bytes = writer_close(&body);

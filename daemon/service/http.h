@@ -14,13 +14,14 @@ struct http_exchange {
 	const char *host; /* The header, or NULL. */
 	int fd;
 	FILE *body;
-	const char *type; /* Of the body: plain text, unless the answer changes it. */
+	const char *type; /* Of the body. */
 };
 
 struct http_site {
 	const char *name;    /* Its section of the settings. */
 	const char *path;    /* For the log: where to start, */
 	const char *exposed; /* and what a stranger could read. */
+	const char *type;    /* Of a body, unless the answer changes it. */
 	size_t most_connections;
 	/* For a GET. Returns the status. */
 	unsigned (*answer)(void *context, struct http_exchange *exchange);

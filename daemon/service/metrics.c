@@ -329,7 +329,6 @@ static void write_metrics(const struct snapshot *snapshot, FILE *out)
 
 unsigned metrics_answer(const struct snapshot *snapshot, struct http_exchange *exchange)
 {
-	exchange->type = "text/plain; version=0.0.4; charset=utf-8";
 	if (strcmp(exchange->path, "/metrics") == 0) {
 		write_metrics(snapshot, exchange->body);
 		return 200;

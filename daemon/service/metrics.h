@@ -8,3 +8,5 @@
 
 /* /metrics and /healthz. Returns the status. */
 unsigned metrics_answer(const struct snapshot *snapshot, struct http_exchange *exchange);
+
+#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"

@@ -193,7 +193,9 @@ int monitor_create(const struct monitor_config *config, struct monitor **created
 	struct monitor *self = memory_alloc(1, sizeof(*self));
 	self->config = *config;
 	self->timer = handle_timer(config->loop, self);
-	const struct http_site site = {"monitor", "/", "the data", MOST_CONNECTIONS, answer, self};
+	const struct http_site site = {
+		"monitor",        "/",    "the data", "text/plain; charset=utf-8",
+		MOST_CONNECTIONS, answer, self};
 	int rc = http_create(config->loop, &config->settings->monitor_listen, &site, &self->http,
 			     error);
 	if (rc == 0)

@@ -355,7 +355,7 @@ static int start(struct service *service, const struct settings_source *source, 
 	service->signals = handle_poll(loop, service->signal_fd, on_signal, service);
 	if (settings->metrics_listen.value != NULL)
 		rc = http_create(loop, &settings->metrics_listen,
-				 &(struct http_site){"metrics", "/metrics", "them",
+				 &(struct http_site){"metrics", "/metrics", "them", METRICS_TYPE,
 						     METRICS_CONNECTIONS, on_metrics, service},
 				 &service->http, error);
 	if (rc == 0 && settings->monitor_listen.value != NULL)

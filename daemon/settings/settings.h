@@ -186,6 +186,7 @@ struct step_settings {
 
 struct transform_settings {
 	struct setting_text name, file; /* Exactly one is set. */
+	char *text;                     /* C in place of either, or NULL. No setting gives it. */
 	struct setting_list define, include;
 	enum math_mode math;
 	uint64_t timeout;

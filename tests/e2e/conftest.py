@@ -14,6 +14,7 @@ from harness import BUILD, ROOT, SIMULATOR, Daemon, run
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Keeps the tests' transforms out of the user's cache. No other variable takes precedence.
 os.environ["CACHE_DIRECTORY"] = str(BUILD / "test-cache")
+os.environ.setdefault("STRUCTPIPE_ENGINE", str(BUILD / "daemon/embed/libstructpipe-engine.so"))
 
 DEVICES = [
     pytest.param("cuda", marks=pytest.mark.gpu),

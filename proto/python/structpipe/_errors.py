@@ -24,6 +24,19 @@ class LossError(Error):
     """Records of a stream were lost, or may have been."""
 
 
+class CompileError(Error):
+    """The C does not compile. file and line are those of its first error."""
+
+    def __init__(self, message: str, file: str = "", line: int = 0) -> None:
+        super().__init__(message)
+        self.file = file
+        self.line = line
+
+
+class LossWarning(RuntimeWarning):
+    """A step of structpipe.run dropped records, for example as late."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     names = list(known)
