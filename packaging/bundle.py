@@ -54,6 +54,8 @@ def stage_examples(root: Path, examples: Path) -> None:
         if path.stem != "structpipe":
             (examples / path.stem).mkdir()
             (examples / path.stem / "structpipe.conf").write_text(without_commands(path))
+    for path in (root / "config").glob("*.csv"):
+        shutil.copy(path, examples / path.stem / "sample.csv")
 
 
 def write_table(stage: Path, output: Path) -> None:

@@ -180,8 +180,11 @@ void transform(const int *in, struct all *out)
 @pytest.mark.peer
 def test_a_scatter_a_spectrum_and_an_image(start, page, transform_file):
     daemon = start(LISTEN, transform_file(SHAPES))
-    with streaming(daemon, lambda _: NUMBERS):
+    with streaming(daemon, lambda _: np.roll(NUMBERS, 15)):
         page.open(daemon)
+        page.wait_for_caption("sampled")
+        axis = "Chart.getChart(document.querySelector('#chart canvas')).scales.x"
+        assert page.evaluate(f"[{axis}.min, {axis}.max]") == [0, 30]
         assert {tuple(point) for point in page.series()[""]} == {(n, n * n) for n in range(30)}
         page.choose("field", "narrow")
         wait_for(lambda: {y for _, y in page.series()[""]} == {-3}, "the bit-field")

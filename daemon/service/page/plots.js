@@ -12,6 +12,8 @@ const RAMP = [[13, 8, 60], [60, 40, 140], [30, 140, 150], [110, 205, 90], [253, 
 const holder = document.getElementById("chart"), image = document.getElementById("image");
 let chart = null;
 
+const spellPower = (value) => value.toExponential(0);
+
 function openChart({ log }, across, up, showLine) {
 	const style = getComputedStyle(document.body);
 	Chart.defaults.color = style.getPropertyValue("--faint");
@@ -23,12 +25,13 @@ function openChart({ log }, across, up, showLine) {
 		type: "scatter",
 		data: { datasets: [] },
 		options: {
-			animation: false, parsing: false, maintainAspectRatio: false, events: [], showLine,
+			animation: false, maintainAspectRatio: false, events: [], showLine,
+			...(showLine && { parsing: false }), // Which takes the points to be in order.
 			elements: { line: { borderWidth: 1.25 }, point: { radius: showLine ? 0 : 1.25, borderWidth: 0 } },
 			plugins: { legend: { position: "right", labels: { boxWidth: 12, filter: (item) => item.text !== undefined } } },
 			scales: {
 				x: { title: { display: true, text: across }, bounds: showLine ? "data" : "ticks" },
-				y: { title: { display: true, text: up }, type: log ? "logarithmic" : "linear" },
+				y: { title: { display: true, text: up }, ...(log && { type: "logarithmic", ticks: { callback: spellPower } }) },
 			},
 		},
 	});
