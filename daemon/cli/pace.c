@@ -40,8 +40,11 @@ static uint64_t interval(struct pace *pace, size_t records, uint64_t captured_at
 	}
 	if (captured_at == 0)
 		return SLOW_INTERVAL_NS;
-	uint64_t gap = pace->last_at > 0 ? captured_at - MIN(captured_at, pace->last_at) : 0;
+	/* The way back from a time that was too early is no pause. */
+	uint64_t from = captured_at >= pace->latest_at ? pace->latest_at : pace->last_at;
+	uint64_t gap = from > 0 ? captured_at - MIN(captured_at, from) : 0;
 	pace->last_at = captured_at;
+	pace->latest_at = MAX(pace->latest_at, captured_at);
 	return gap;
 }
 

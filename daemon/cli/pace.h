@@ -15,9 +15,9 @@ struct pace {
 	double rate;          /* Records a second. */
 	bool slow_by_default; /* The receiver cannot hold a sender back. */
 
-	uint64_t due;     /* Of the last message; 0 before the first. */
-	double owed;      /* The ns that its records take. */
-	uint64_t last_at; /* When it was captured; 0 before a capture's first. */
+	uint64_t due;                /* Of the last message; 0 before the first. */
+	double owed;                 /* The ns that its records take. */
+	uint64_t last_at, latest_at; /* When it was captured; 0 before a capture's first. */
 };
 
 int pace_init(struct pace *pace, const struct cli *cli, bool slow_by_default, struct error *error);

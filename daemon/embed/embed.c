@@ -20,7 +20,8 @@ struct embedded {
 	struct engine *cpu; /* Owns the layouts. */
 	struct engine *gpu; /* Or NULL. */
 	bool has_tried_gpu;
-	uint64_t cpu_ns; /* In all calls. */
+	uint64_t cpu_ns;         /* In all calls. */
+	double ns_per_record[2]; /* In the latest long call on the CPU, and on the GPU; or 0. */
 	size_t tap;
 	char *summary;
 };
@@ -157,11 +158,19 @@ int embed_run(struct embedded *self, struct embed_call *call, struct error *erro
 		rc = open_gpu(self, error);
 	if (rc != 0)
 		return rc;
-	const bool on_gpu = self->gpu != NULL && (is_long || choice == BACKEND_CUDA);
+	/* Light work on many cores outruns the copies that the GPU needs. */
+	const double *pace = self->ns_per_record;
+	const bool gpu_is_slower = pace[1] * (double)call->count > (double)expected ||
+				   (pace[0] > 0 && pace[1] > pace[0]);
+	const bool on_gpu =
+		self->gpu != NULL && ((is_long && !gpu_is_slower) || choice == BACKEND_CUDA);
 	struct engine *engine = on_gpu ? self->gpu : self->cpu;
 	const uint64_t start = clock_now();
 	rc = whole_stream_run(&self->loop, engine, self->tap, call, call->count, error);
-	self->cpu_ns += on_gpu ? 0 : clock_now() - start;
+	const uint64_t taken = clock_now() - start;
+	self->cpu_ns += on_gpu ? 0 : taken;
+	if (is_long)
+		self->ns_per_record[on_gpu] = (double)taken / (double)call->count;
 	log_debug("%zu records on %s", call->count, engine_stats(engine)->backend);
 	if (rc != 0)
 		forget_outcome(call);

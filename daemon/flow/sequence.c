@@ -11,6 +11,7 @@
 #include "layout/place.h"
 
 #define WINDOW 1024 /* How far behind the highest a number is still awaited. */
+#define USUAL_DISORDER 16
 #define LONGEST_GAP (UINT64_C(1) << 28)
 
 enum mark {
@@ -27,6 +28,8 @@ struct counter {
 	 */
 	bool has_former;
 	uint64_t former;
+	bool has_restarted;    /* Since the last review. */
+	uint64_t reviewed;     /* The highest, then. */
 	uint8_t marks[WINDOW]; /* By number, modulo the window. */
 };
 
@@ -131,7 +134,7 @@ static void start_at(struct sequence *self, struct counter *counter, uint64_t nu
 
 static void restart(struct sequence *self, struct counter *counter, uint64_t number)
 {
-	if (!counter->has_former) {
+	if (!counter->has_former || !counter->has_restarted) {
 		self->totals.restarts++;
 		log_limited(&self->restart_log,
 			    "input.sequence went from %" PRIu64 " to %" PRIu64
@@ -139,7 +142,7 @@ static void restart(struct sequence *self, struct counter *counter, uint64_t num
 			    counter->highest, number);
 		counter->former = counter->highest;
 	}
-	counter->has_former = true;
+	counter->has_former = counter->has_restarted = true;
 	start_at(self, counter, number);
 }
 
@@ -149,11 +152,12 @@ static void note_jump(struct sequence *self, struct counter *counter, uint64_t n
 	uint64_t behind = (counter->highest - number) & self->mask;
 	uint64_t past_former = (number - counter->former) & self->mask;
 	uint8_t *mark = mark_of(self, counter, number);
+	bool starts_anew = number <= 1 && *mark == GIVEN_UP && behind > USUAL_DISORDER;
 	if (counter->has_former && past_former < MIN(ahead, self->window)) {
 		counter->has_former = false;
 		start_at(self, counter, counter->former);
 		advance(self, counter, past_former);
-	} else if (behind < self->window && *mark != SEEN) {
+	} else if (behind < self->window && *mark != SEEN && !starts_anew) {
 		self->totals.out_of_order++;
 		*mark = SEEN;
 	} else if (ahead > MIN(self->mask / 2, LONGEST_GAP) ||
@@ -199,7 +203,11 @@ void sequence_review(struct sequence *sequence, bool final)
 		return;
 	for (size_t i = 0; i < sequence->count; i++) {
 		struct counter *counter = &sequence->counters[i];
-		counter->has_former = false;
+		/* A restart is believed once the new numbers have gone on past a review. */
+		counter->has_former &=
+			counter->has_restarted || counter->highest == counter->reviewed;
+		counter->has_restarted = false;
+		counter->reviewed = counter->highest;
 		for (uint8_t *mark = counter->marks; mark < counter->marks + WINDOW; mark++) {
 			if (*mark == OVERDUE || (*mark == AWAITED && final))
 				replace_mark(sequence, mark, GIVEN_UP);

@@ -58,6 +58,9 @@ struct broker_ops {
 	int (*read)(struct topic *topic, struct reading *reading, struct error *error);
 	/* -ENOENT if there is none. The entry's sequence is then still one to append after. */
 	int (*last)(struct topic *topic, struct entry *entry, struct error *error);
+	/* Of a topic that takes runs. -ENOENT if it has been discarded. */
+	int (*get)(struct topic *topic, uint64_t sequence, struct entry *entry,
+		   struct error *error);
 	/* Appends only if *after is still the last sequence, and moves it. On failure, some of the
 	 * entries may be stored. */
 	int (*append_after)(struct topic *topic, uint64_t *after, const struct entry *entries,

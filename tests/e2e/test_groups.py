@@ -4,6 +4,7 @@ import collections
 import contextlib
 import json
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -55,6 +56,15 @@ def test_partitions_are_shared_evenly_and_handed_over(start, nats):
     wait_for_shares(second, 4, 4)
     assert first.log.count("handed over") == 8
     assert "given up" not in first.log + second.log + third.log
+
+
+def test_a_member_with_slower_beats_keeps_its_share(start, nats):
+    slow = start(*group(nats.urls, 2, takeover="15s"))
+    wait_for_shares(slow, 2)
+    quick = start(*group(nats.urls, 2, takeover="500ms"))
+    wait_for_shares(quick, 1, 1)
+    time.sleep(2)  # Longer than from one of its beats to the next.
+    assert "has been silent" not in quick.log
 
 
 def test_the_lag_and_the_age_of_the_checkpoint(start, nats):

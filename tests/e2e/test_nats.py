@@ -1,6 +1,7 @@
 """A nats:// input or output on one server, and what it refuses."""
 
 import json
+import signal
 import zlib
 
 import numpy as np
@@ -301,6 +302,29 @@ def test_a_stranger_in_the_output_stops_it(start, nats):
     nats.publish("out.0", bytes(24))
     nats.publish("in.0", particles(1).tobytes())
     fails(daemon, "something else has written to out.0")
+
+
+def test_a_stranger_that_displaces_results_stops_it(start, nats):
+    """A backlog goes out as one run, whose second message is accepted after the stranger's."""
+    daemon = start(*group(nats.urls))
+    nats.publish("in.0", particles(1).tobytes())
+    nats.wait_for_bytes("out.0", 24)
+    daemon.process.send_signal(signal.SIGSTOP)
+    nats.publish("out.0", bytes(24))
+    for _ in range(50):
+        nats.publish("in.0", particles(1).tobytes())
+    daemon.process.send_signal(signal.SIGCONT)
+    fails(daemon, "something else has written to out.0")
+
+
+def test_checkpoints_that_are_purged_under_a_member_stop_it(start, nats):
+    settings = [s for s in group(nats.urls) if s.startswith("input")]
+    daemon = start(*settings, "state.interval=50ms")
+    daemon.wait_for_log("taken")
+    nats.api("STREAM.PURGE.structpipe_groups_test")
+    nats.publish("in.0", particles(1).tobytes())
+    assert daemon.consumer().recv() == kinematics(particles(1))
+    fails(daemon, "partition.0 is missing")
 
 
 def test_a_crash_stops_it_and_mended_code_goes_on(start, nats, transform_file):

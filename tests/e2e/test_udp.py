@@ -5,6 +5,7 @@ import random
 import socket
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -67,6 +68,18 @@ def test_each_port_has_its_own_sequence(start, transform_file):
         assert consumer.recv() == numbered(number)
     daemon.wait_for_metric("records_missing_total", 2)
     assert "sequence    2 records missing, 0 out of order" in daemon.command("status").stdout
+
+
+def test_a_stray_number_before_a_pause_is_no_loss(start, transform_file):
+    daemon = start(transform_file(COPY), UDP, "input.sequence=number")
+    sender, consumer = connect(daemon), daemon.consumer()
+    for number, seconds in [(500, 0), (0, 0), (90_000, 0.8), (7, 1.2), (90_001, 0), (90_003, 0)]:
+        sender.send(numbered(number))
+        assert consumer.recv() == numbered(number)
+        time.sleep(seconds)
+    daemon.wait_for_metric("records_missing_total", 90_000)
+    assert daemon.metrics()["records_missing_total"] == 89_999 + 1
+    assert daemon.metrics()["sequence_restarts_total"] == 2
 
 
 def test_every_datagram_of_an_overload_is_delivered_or_counted(start, transform_file):

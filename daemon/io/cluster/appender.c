@@ -39,6 +39,7 @@ struct appender {
 	struct topic *topic;
 	uint64_t sequence; /* Of the topic's last entry, if it knows the tail. */
 	bool knows_tail;
+	uint64_t run_end; /* The sequence that the end of the last run was to have, or 0. */
 	struct error error;
 };
 
@@ -98,6 +99,31 @@ static bool read_label(const char *label, struct mark *mark, uint64_t *epoch)
 	return true;
 }
 
+/* A stranger's entry that takes one place in a run lets the rest of the run in after it. */
+static int check_broken_run(struct appender *self, uint64_t last)
+{
+	const struct broker_ops *ops = self->config.broker->ops;
+	for (uint64_t at = self->sequence + 1; at < self->run_end && at < last; at++) {
+		struct entry entry = {0};
+		int rc = ops->get(self->topic, at, &entry, &self->error);
+		if (rc == -ENOENT)
+			continue;
+		if (rc != 0)
+			return rc;
+		ops->release(&entry);
+		struct mark mark;
+		if (!read_label(entry.label, &mark, &(uint64_t){0}) ||
+		    mark.writer != self->held.writer)
+			return error_set(
+				&self->error, EINVAL,
+				"something else has written to %s, and its message %" PRIu64
+				" stands in the place of results, which are missing there; "
+				"start a new group, with a subject of its own",
+				self->topic->name, at);
+	}
+	return 0;
+}
+
 static int find_tail(struct appender *self)
 {
 	const struct broker_ops *ops = self->config.broker->ops;
@@ -121,11 +147,18 @@ static int find_tail(struct appender *self)
 			log_warning("%s no longer holds any earlier result, so those since the "
 				    "checkpoint are written even if they were before",
 				    name);
+		else if (rc == 0 && self->config.epoch > 1)
+			log_warning(
+				"%s ends with a message that is not this group's, so any results "
+				"that an earlier owner wrote before it are written again",
+				name);
 	} else if (epoch > self->config.epoch) {
 		return error_set(&self->error, ECANCELED, "a later owner writes to %s", name);
 	} else if (is_before(mark, self->held)) {
 		return error_set(&self->error, EBADMSG,
 				 "%s has lost results that the servers had acknowledged", name);
+	} else if ((rc = check_broken_run(self, last.at.sequence)) != 0) {
+		return rc;
 	} else {
 		self->config.totals->suppressed += hold(self, mark);
 	}
@@ -195,6 +228,7 @@ static int append_in_turn(struct appender *self, struct round *round)
 	struct parcel *first = first_parcel(self);
 	if (rc != 0 || first == NULL || (rc = fill_round(self, first, round)) != 0)
 		return rc;
+	self->run_end = self->sequence + round->count;
 	rc = self->config.broker->ops->append_after(self->topic, &self->sequence, round->entries,
 						    round->count, &self->error);
 	self->knows_tail = rc == 0;

@@ -190,7 +190,7 @@ static enum progress input_drain(struct input *self, bool overdue)
 			continue;
 		if (overdue || is_away)
 			partition_abandon(partition, overdue ? "the drain ran out of time"
-							     : "the servers are away");
+							     : "JetStream does not answer");
 		partition_hand_over(partition);
 		holds |= partition_holding(partition).is_held;
 	}
@@ -286,7 +286,8 @@ int group_create(struct flow *flow, struct input **input, struct error *error)
 	const struct identity identity =
 		identity_of(config->settings, engine_transform(config->engine));
 	const unsigned partitions = (unsigned)settings->broker.partitions;
-	roster_init(&group->roster, settings->group.value, partitions, &identity);
+	roster_init(&group->roster, settings->group.value, partitions, settings->takeover,
+		    &identity);
 	size_t share = config->settings->engine.buffer / 3 / partitions;
 	group->membership = (struct membership){
 		flow,

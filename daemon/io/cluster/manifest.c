@@ -116,11 +116,15 @@ int manifest_write(struct topic *topic, struct manifest *manifest, struct error 
 		if (last.size == ours.size && memcmp(last.data, text, ours.size) == 0)
 			manifest->revision = last.at.sequence;
 		else
-			rc = -ENOENT;
+			rc = error_set(error, ESTALE, "another member has taken it");
 		ops->release(&last);
 	}
 	free(text);
-	return rc == -ENOENT ? error_set(error, ESTALE, "another member has taken it") : rc;
+	if (rc == -ENOENT)
+		rc = error_set(error, EBADMSG,
+			       "the checkpoint in %s is missing; a new input.group starts afresh",
+			       topic->name);
+	return rc;
 }
 
 static int open_piece(struct broker *broker, unsigned partition, const struct manifest *manifest,

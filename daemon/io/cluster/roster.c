@@ -10,12 +10,13 @@
 #include "base/json.h"
 #include "base/memory.h"
 
-void roster_init(struct roster *roster, const char *group, unsigned partitions,
+void roster_init(struct roster *roster, const char *group, unsigned partitions, uint64_t takeover,
 		 const struct identity *identity)
 {
 	*roster = (struct roster){group, partitions, .count = 1};
 	struct member *self = roster->members;
 	*self = (struct member){.started_at = clock_wall(),
+				.takeover = takeover,
 				.identity = *identity,
 				.holdings = memory_alloc(partitions, sizeof(struct holding))};
 	uint64_t id = 0;
@@ -46,10 +47,10 @@ char *roster_beat(const struct roster *roster, enum beat_kind kind)
 	}
 	for (size_t i = 0; i < IDENTITY_PART_COUNT; i++)
 		json_array_append_new(identity, json_integer((json_int_t)self->identity.parts[i]));
-	json_t *beat =
-		json_pack("{si ss ss sI sb so so}", "kind", (int)kind, "id", self->id, "name",
-			  self->name, "started_at", (json_int_t)self->started_at, "leaving",
-			  self->is_leaving, "identity", identity, "holdings", holdings);
+	json_t *beat = json_pack("{si ss ss sI sI sb so so}", "kind", (int)kind, "id", self->id,
+				 "name", self->name, "started_at", (json_int_t)self->started_at,
+				 "takeover", (json_int_t)self->takeover, "leaving",
+				 self->is_leaving, "identity", identity, "holdings", holdings);
 	char *text = json_dumps(beat, JSON_COMPACT);
 	REQUIRE(text != NULL);
 	json_decref(beat);
@@ -62,6 +63,7 @@ static void read_member(struct member *member, unsigned partitions, const json_t
 	snprintf(member->name, sizeof(member->name), "%.79s",
 		 text_escape_ascii(name, strlen(name)).text);
 	member->started_at = (uint64_t)json_integer_value(json_object_get(beat, "started_at"));
+	member->takeover = (uint64_t)json_integer_value(json_object_get(beat, "takeover"));
 	member->is_leaving = json_is_true(json_object_get(beat, "leaving"));
 	member->missed = 0;
 	for (size_t i = 0; i < IDENTITY_PART_COUNT; i++)
@@ -90,7 +92,8 @@ static void count_echo(struct roster *roster)
 	roster->echoes++;
 	for (size_t i = roster->count; --i > 0;) {
 		struct member *member = &roster->members[i];
-		if (++member->missed <= ROSTER_BEATS)
+		const uint64_t own_beat = roster->members->takeover / ROSTER_BEATS;
+		if (++member->missed <= MAX(ROSTER_BEATS, member->takeover / own_beat))
 			continue;
 		log_warning("member %s has been silent for input.takeover", member->name);
 		remove_member(roster, member);

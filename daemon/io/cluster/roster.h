@@ -19,6 +19,7 @@ struct member {
 	char id[MEMBER_ID_SIZE];
 	char name[80]; /* Host and process, in printable ASCII. */
 	uint64_t started_at;
+	uint64_t takeover; /* Its own setting, which paces its beats. */
 	struct identity identity;
 	bool is_leaving;
 	/* Our own beats that have come back since its last. So others do not seem dead to a member
@@ -41,7 +42,7 @@ enum beat_kind {
 	BEAT_FAREWELL
 };
 
-void roster_init(struct roster *roster, const char *group, unsigned partitions,
+void roster_init(struct roster *roster, const char *group, unsigned partitions, uint64_t takeover,
 		 const struct identity *identity);
 void roster_finish(struct roster *roster);
 

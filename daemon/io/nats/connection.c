@@ -16,6 +16,47 @@
 #define WRITE_MS 5000
 #define LARGEST_SECRET MIB
 
+/* The reading thread of libnats 3.4 uses a subscription without holding a reference to it. So one
+ * that has ended is freed only once that thread has begun a later message, or has ended too. */
+struct retired {
+	struct retired *next;
+	natsSubscription *subscription;
+	uint64_t messages; /* How many the thread had begun. */
+};
+
+static void free_retired(struct connection *self, uint64_t messages)
+{
+	for (struct retired **link = &self->retired, *own; (own = *link) != NULL;) {
+		if (own->messages >= messages) {
+			link = &own->next;
+			continue;
+		}
+		*link = own->next;
+		natsSubscription_Destroy(own->subscription);
+		free(own);
+	}
+}
+
+void connection_unsubscribe(struct connection *self, natsSubscription *subscription)
+{
+	if (subscription == NULL)
+		return;
+	natsSubscription_Unsubscribe(subscription);
+	natsStatistics *statistics = NULL;
+	uint64_t messages = 0;
+	REQUIRE(natsStatistics_Create(&statistics) == NATS_OK);
+	natsConnection_GetStats(self->nats, statistics);
+	natsStatistics_GetCounts(statistics, &messages, NULL, NULL, NULL, NULL);
+	natsStatistics_Destroy(statistics);
+
+	struct retired *own = memory_alloc(1, sizeof(*own));
+	pthread_mutex_lock(&self->retiring);
+	free_retired(self, messages);
+	*own = (struct retired){self->retired, subscription, messages};
+	self->retired = own;
+	pthread_mutex_unlock(&self->retiring);
+}
+
 /* By default libnats would print it. Whoever waits in vain looks it up. */
 static void ignore_error(natsConnection *nats UNUSED, natsSubscription *subscription UNUSED,
 			 natsStatus status UNUSED, void *context UNUSED)
@@ -103,6 +144,7 @@ int connection_init(struct connection *self, const struct broker_config *config,
 	}
 	self->first_server = config->servers->items->value;
 	pthread_mutex_init(&self->connecting, NULL);
+	pthread_mutex_init(&self->retiring, NULL);
 	REQUIRE(natsOptions_Create(&self->options) == NATS_OK);
 	natsOptions *options = self->options;
 	natsOptions_SetServers(options, servers, (int)config->servers->count);
@@ -121,10 +163,13 @@ int connection_init(struct connection *self, const struct broker_config *config,
 
 void connection_finish(struct connection *self)
 {
+	natsConnection_Close(self->nats);
+	free_retired(self, UINT64_MAX);
 	jsCtx_Destroy(self->jetstream);
 	natsConnection_Destroy(self->nats);
 	natsOptions_Destroy(self->options);
 	pthread_mutex_destroy(&self->connecting);
+	pthread_mutex_destroy(&self->retiring);
 }
 
 static int explain_refusal(const struct connection *self, natsStatus status, struct error *error)

@@ -17,6 +17,8 @@ struct connection {
 		*_Atomic nats; /* NULL until the first success; libnats reconnects by itself. */
 	jsCtx *jetstream;
 	atomic_bool interrupted;
+	pthread_mutex_t retiring;
+	struct retired *retired; /* Under that lock. */
 };
 
 /* Finish it on failure too. */
@@ -27,6 +29,9 @@ void connection_finish(struct connection *self);
 /* Fails unless there is a connection at present. */
 int connection_require(struct connection *self, struct error *error);
 void connection_interrupt(struct connection *self);
+
+/* In place of natsSubscription_Destroy. Accepts NULL. */
+void connection_unsubscribe(struct connection *self, natsSubscription *subscription);
 
 /* Turns what libnats said about an action on a name into a code and a cause. */
 int connection_check(struct connection *self, natsStatus status, const char *name,

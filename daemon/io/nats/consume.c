@@ -31,7 +31,7 @@ int subject_find_start(struct topic *topic, enum start start, struct cursor *cur
 
 static void drop_consumer(struct subject *self)
 {
-	subject_close_inbox(&self->deliveries);
+	subject_close_inbox(self, &self->deliveries);
 	free(self->consumer);
 	self->consumer = NULL;
 	self->awaited = 0;

@@ -226,7 +226,7 @@ static void interrupt(struct broker *broker)
 static void destroy(struct broker *broker)
 {
 	struct nats_broker *self = nats_of(broker);
-	natsSubscription_Destroy(self->listener);
+	connection_unsubscribe(&self->connection, self->listener);
 	connection_finish(&self->connection);
 	free(self->values);
 	free(self->values_stream);
@@ -243,6 +243,7 @@ int nats_broker_create(const struct broker_config *config, struct broker **broke
 		.find_start = subject_find_start,
 		.read = subject_read,
 		.last = subject_last,
+		.get = subject_get,
 		.append_after = subject_append_after,
 		.append = subject_append,
 		.release = subject_release,

@@ -96,7 +96,7 @@ int subject_append_after(struct topic *topic, uint64_t *after, const struct entr
 		*after = rc == 0 ? sequence : *after;
 	}
 	if (rc != 0) /* Late answers must not be taken for those to the next try. */
-		subject_close_inbox(&self->acknowledgements);
+		subject_close_inbox(self, &self->acknowledgements);
 	return rc;
 }
 
@@ -109,6 +109,6 @@ int subject_append(struct topic *topic, struct entry *entry, struct error *error
 	if (rc == 0)
 		rc = await(self, self->published - 1, &entry->at.sequence, &(bool){false}, error);
 	if (rc != 0)
-		subject_close_inbox(&self->acknowledgements);
+		subject_close_inbox(self, &self->acknowledgements);
 	return rc;
 }

@@ -33,8 +33,8 @@ struct subject *subject_create(struct broker *broker, struct connection *connect
 void subject_destroy(struct topic *topic)
 {
 	struct subject *self = subject_of(topic);
-	subject_close_inbox(&self->acknowledgements);
-	subject_close_inbox(&self->deliveries);
+	subject_close_inbox(self, &self->acknowledgements);
+	subject_close_inbox(self, &self->deliveries);
 	free(self->consumer);
 	free(self->stream);
 	free(topic->name);
@@ -75,13 +75,13 @@ int subject_open_inbox(struct subject *self, struct inbox *inbox, const char *su
 	if (status == NATS_OK)
 		status = natsSubscription_SetPendingLimits(inbox->subscription, -1, -1);
 	if (status != NATS_OK)
-		subject_close_inbox(inbox);
+		subject_close_inbox(self, inbox);
 	return connection_check(self->connection, status, self->topic.name, error);
 }
 
-void subject_close_inbox(struct inbox *inbox)
+void subject_close_inbox(struct subject *self, struct inbox *inbox)
 {
-	natsSubscription_Destroy(inbox->subscription);
+	connection_unsubscribe(self->connection, inbox->subscription);
 	natsInbox_Destroy(inbox->name);
 	*inbox = (struct inbox){0};
 }
@@ -97,6 +97,16 @@ void subject_release(struct entry *entry)
 {
 	natsMsg_Destroy(entry->handle);
 	entry->handle = NULL;
+}
+
+static struct entry make_stored_entry(natsMsg *message)
+{
+	struct entry entry = subject_make_entry(
+		message, (struct cursor){.sequence = natsMsg_GetSequence(message)});
+	const char *label = "";
+	if (natsMsgHeader_Get(message, LABEL_HEADER, &label) == NATS_OK)
+		snprintf(entry.label, sizeof(entry.label), "%s", label);
+	return entry;
 }
 
 /* The survey comes first: what it found is then no newer than the message. */
@@ -119,13 +129,25 @@ int subject_last(struct topic *topic, struct entry *entry, struct error *error)
 		return connection_check(self->connection, status, topic->name, error);
 	if (message == NULL || natsMsg_GetSequence(message) < state.last) {
 		natsMsg_Destroy(message);
-		return error_set(error, EBADMSG, "the last message of %s has been deleted",
+		return error_set(error, EBADMSG,
+				 "the last message of %s has been deleted, so what it holds cannot "
+				 "be told; purge its stream, or use a new subject",
 				 topic->name);
 	}
-	*entry = subject_make_entry(message,
-				    (struct cursor){.sequence = natsMsg_GetSequence(message)});
-	const char *label = "";
-	if (natsMsgHeader_Get(message, LABEL_HEADER, &label) == NATS_OK)
-		snprintf(entry->label, sizeof(entry->label), "%s", label);
+	*entry = make_stored_entry(message);
 	return 0;
+}
+
+int subject_get(struct topic *topic, uint64_t sequence, struct entry *entry, struct error *error)
+{
+	struct subject *self = subject_of(topic);
+	natsMsg *message = NULL;
+	jsErrCode code = 0;
+	natsStatus status = js_GetMsg(&message, self->connection->jetstream, self->stream, sequence,
+				      NULL, &code);
+	if ((int)code == JS_NO_MESSAGE)
+		return error_set(error, ENOENT, "%s does not hold that message", topic->name);
+	if (status == NATS_OK)
+		*entry = make_stored_entry(message);
+	return connection_check(self->connection, status, topic->name, error);
 }

@@ -46,13 +46,14 @@ int subject_survey(struct subject *self, struct stream_state *state, struct erro
 /* Opening one that is open does nothing. With a suffix it takes a token more. */
 int subject_open_inbox(struct subject *self, struct inbox *inbox, const char *suffix,
 		       struct error *error);
-void subject_close_inbox(struct inbox *inbox);
+void subject_close_inbox(struct subject *self, struct inbox *inbox);
 
 /* Takes the message. */
 struct entry subject_make_entry(natsMsg *message, struct cursor at);
 
 /* The rest are broker_ops: in subject.c, */
 int subject_last(struct topic *topic, struct entry *entry, struct error *error);
+int subject_get(struct topic *topic, uint64_t sequence, struct entry *entry, struct error *error);
 void subject_release(struct entry *entry);
 
 /* in publish.c, */

@@ -17,6 +17,7 @@ from ._errors import LayoutError, LossWarning
 
 _MOST_ENGINES = 4
 _STOP_SECONDS = 1.0
+_POLL_SECONDS = 0.1
 _LARGE = 4 << 20
 
 # The arguments of an Engine, after the folder that their relative paths start from.
@@ -130,6 +131,9 @@ def run(
     call = Call()
     future = _engines.thread.submit(_run, recipe, records, out, call)
     try:
+        # A signal that another thread takes does not wake this one.
+        while not wait([future], _POLL_SECONDS).done:
+            pass
         results, losses = future.result()
     finally:
         call.cancel = 1

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import pytest
 
 import structpipe
 
-COMMAND = Path(sys.executable).with_name("structpipe")
+COMMAND = Path(sysconfig.get_path("scripts")) / "structpipe"
 BACKEND = os.environ.get("STRUCTPIPE_BACKEND", "cpu")
 SCRIPT = """
 import pyarrow.parquet as pq
