@@ -40,6 +40,7 @@ static bool goes_on(const struct receipt *receipt, uint64_t last)
 static int receive(struct receipt *receipt, const struct topics *topics, struct cursor *cursors,
 		   struct error *error)
 {
+	REQUIRE(topics->count > 0);
 	struct reading *reading = memory_alloc(1, sizeof(*reading));
 	reading->most = BROKER_LONGEST_RUN;
 	int rc = 0;

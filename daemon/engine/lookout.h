@@ -30,7 +30,7 @@ void lookout_finish(struct lookout *lookout);
 /* name is as in output.from. The watch holds so many bytes, or one record. Its layout is valid
  * until the loop next runs. */
 int lookout_open(struct lookout *lookout, const struct transform *transform, const char *name,
-		 size_t bytes, struct watch **watch, const struct layout **layout,
+		 size_t bytes, struct watch **opened, const struct layout **layout,
 		 struct error *error);
 struct sighting lookout_take(struct lookout *lookout, struct watch *watch);
 void lookout_close(struct lookout *lookout, struct watch *watch);

@@ -88,11 +88,17 @@ void step_log_count(const struct step_log *log, const struct engine *engine, siz
 		    struct output_counters *counters)
 {
 	const struct plan *plan = &engine_transform(engine)->plan;
+	bool is_before_window = false; /* Whose results tell only of the filters after it. */
 	for (size_t group; stream != PLAN_INPUT; stream = plan->groups[group].source) {
 		group = plan->streams[stream].producer;
+		const struct group_stats *stats = &engine_stats(engine)->groups[group];
+		if (is_before_window)
+			counters->records_filtered += stream == plan->groups[group].out
+							      ? stats->records_filtered
+							      : stats->records_out;
+		is_before_window |= plan->streams[stream].root == stream;
 		for (size_t drop = 0; drop < STEP_DROP_COUNT; drop++)
-			counters->dropped[step_log_reason(drop)] +=
-				engine_stats(engine)->groups[group].dropped[drop];
+			counters->dropped[step_log_reason(drop)] += stats->dropped[drop];
 		if (log->input_ended)
 			counters->dropped[DROP_INCOMPLETE_GROUP] +=
 				engine_incomplete_records(engine, group);

@@ -21,7 +21,7 @@ void step_log_review(struct step_log *log, const struct engine *engine);
 /* The incomplete records that steps hold will never be whole. */
 void step_log_end_input(struct step_log *log, const struct engine *engine);
 
-/* Adds what the steps before a stream have dropped. */
+/* Adds what the steps before a stream have dropped, and what they filtered before a window. */
 void step_log_count(const struct step_log *log, const struct engine *engine, size_t stream,
 		    struct output_counters *counters);
 

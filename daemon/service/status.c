@@ -1,6 +1,7 @@
 #include "service/status.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -300,7 +301,7 @@ static json_t *group(const struct roster *roster)
 					    ? json_pack("{sn}", "owner")
 					    : json_pack("{ss so sf}", "owner", holder->name, "lag",
 							count(own->lag), "checkpoint_age_seconds",
-							(double)(own->age / NS_PER_MS) / 1e3));
+							round((double)own->age / NS_PER_MS) / 1e3));
 	}
 	return json_pack("{ss ss so so}", "name", roster->group, "member", roster->members->name,
 			 "members", members, "partitions", partitions);

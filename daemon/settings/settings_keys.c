@@ -37,7 +37,7 @@ static const char *const levels[] = {"error", "warning", "info", "debug"};
 #define SOCKET_ONLY .transports = ON(SOCKET)
 #define UDP_ONLY .transports = ON(UDP)
 #define NATS_ONLY .transports = ON(NATS)
-#define SOCKET_OR(transport) .transports = ON(SOCKET) | ON(transport)
+#define SOCKET_OR(transport) .transports = (ON(SOCKET) | ON(transport))
 #define NO_FILE .transports = ~ON(FILE)
 
 /* The keys that [input] and [output] share. member takes no parentheses. */

@@ -108,6 +108,19 @@ def test_one_wild_time_makes_nothing_else_late(transform, place, wild):
     assert "as late" not in log
 
 
+def test_a_filter_before_a_window_counts_at_the_output(serve):
+    overrides = steps("rises,tally,busy")
+    daemon = serve(*overrides, "step.tally.window=2 records")
+    consumer = daemon.consumer()
+    daemon.producer().send(events(value=[1, 0, 2, 2, 1, 3]))
+    assert tallies(consumer.recv()) == [(0, 2, 0, 2, 1, 2)]
+    daemon.wait_for_metric("records_filtered_total", 3)
+    daemon.terminate()
+    consumer.close()
+    assert daemon.wait() == 0
+    assert final_counts(daemon) == (6, 1, 4, 0)  # busy turns down the last window.
+
+
 def test_the_gauges_follow_a_stream_and_sigterm_closes_its_windows(serve):
     overrides = steps("tally,busy", key="key", time="time", window=10, lateness=3)
     daemon = serve(*overrides, "output.topic=bars")

@@ -197,7 +197,7 @@ const char *roster_difference(const struct roster *roster, const struct member *
 void roster_share_out(const struct roster *roster, bool *is_ours)
 {
 	struct claimant line[ROSTER_MAX_MEMBERS];
-	const struct member *holders[SETTINGS_MAX_PARTITIONS];
+	const struct member *holders[SETTINGS_MAX_PARTITIONS] = {NULL};
 	size_t count = 0;
 	for (size_t i = 0, all = line_up(roster, line, holders); i < all; i++) {
 		if (identity_compare(&line[i].member->identity, &line->member->identity) == NULL)

@@ -49,7 +49,7 @@ static int look_up(const char *host, const char *port, struct address *address, 
 		return error_set(error, EINVAL, "cannot find %s: %s", host, gai_strerror(rc));
 	/* As for tcp://, a name stands for its IPv4 address if it has one. */
 	const struct addrinfo *best = found;
-	for (const struct addrinfo *each = found; each != NULL; each = each->ai_next)
+	for (const struct addrinfo *each = found->ai_next; each != NULL; each = each->ai_next)
 		best = best->ai_family != AF_INET && each->ai_family == AF_INET ? each : best;
 	address->size = best->ai_addrlen;
 	memcpy(&address->v6, best->ai_addr, address->size);

@@ -6,5 +6,5 @@ from pathlib import Path
 
 
 def main() -> None:
-    program = Path(__file__).with_name("structpipe")
+    program = str(Path(__file__).with_name("structpipe"))
     os.execv(program, [program, *sys.argv[1:]])
