@@ -24,7 +24,8 @@ ELSEWHERE = {
 TRANSFORMS = [
     b for b in BLOCKS if b.language == "c" and re.search(r" (transform|element)\(", b.code)
 ]
-TESTED_HERE: list[Block] = []
+PIPELINE = [find("README.md", text) for text in ("bool large", "[step.bars]", "b'ash'")]
+TESTED_HERE: list[Block] = [*PIPELINE]
 
 
 def each(*blocks):
@@ -55,8 +56,6 @@ def test_the_readme_lists_every_page():
 
 def transform_case(code):
     """Overrides, a payload and its result, by what the page says that the transform does."""
-    if "struct particle" in code:
-        return [], particles(5).tobytes(), kinematics(particles(5))
     if "struct reading" in code:
         reading = np.array([(7, (1, -2, 3))], np.dtype("u4,3i2", align=True))
         field = np.array([(7, np.float32(1e-7) * np.float32([1, -2, 3]))], "u4,3f4")
@@ -126,7 +125,7 @@ def test_what_the_receiver_prints(block, folder):
     assert f"`run` reports `{counts.partition(', in ')[0]}`" in prose(ROOT / "docs/steps.md")
 
 
-@each(*(block for block in BLOCKS if block.language == "ini" and block not in EXCERPTS))
+@each(*(block for block in BLOCKS if block.language == "ini" and block not in TESTED_HERE))
 def test_settings_pass_check(block, folder, transform_file):
     make_keys(folder, "server", "client")
     (folder / "clients.txt").write_text((folder / "client.pub").read_text())
@@ -161,11 +160,18 @@ def python(folder, *parts):
     return subprocess.check_output(command, cwd=folder, timeout=PATIENCE)
 
 
-@each(find("README.md", "zmq.PUSH"))
-def test_the_readmes_producer(block, start, folder):
-    daemon = start()
-    python(folder, at_endpoints(block.code, daemon.inputs), "socket.context.destroy()")
-    assert daemon.consumer().recv_multipart() == [kinematics(particles(5))]
+@each(find("README.md", "zmq.SUB"))
+def test_the_readmes_pipeline(block, start, folder):
+    source, settings, printed = (part.code for part in PIPELINE)
+    (folder / "bars.c").write_text(source)
+    (folder / "bars.conf").write_text(settings)
+    daemon = start(config=folder / "bars.conf")
+    assert run("generate", "-c", folder / "bars.conf", folder / "in.raw").returncode == 0
+    assert daemon.command("send", folder / "in.raw").returncode == 0
+    assert python(folder, at_endpoints(block.code, [daemon.outputs[0][1]])).decode() == printed
+    trades = np.fromfile(folder / "in.raw", "S8,i8,f8,i8").tolist()
+    large = [t for t in trades if t[0] == b"ash" and t[1] < 10**9 and t[3] >= 50]
+    assert printed.startswith(str((b"ash", 0, large[-1][2], sum(t[3] for t in large))))
 
 
 @each(find("protocol.md", "send_multipart"))

@@ -26,7 +26,9 @@ NOT_RUN = {
         "changes the machine; test_install.py installs into a staging folder"
     ),
     r"sudo tests/install/clean_root\.sh": "needs root and a Debian mirror",
-    r"pip install ": "test_python_usage.py installs both ways, without a network",
+    r"pip install ": "tests/install/check_pip.sh installs it",
+    r"git clone |cd structpipe$": "tests/install/clean_root.sh starts from a clone",
+    r"build/structpipe ": "test_docs.py runs the README's pipeline",
 }
 PAGES_NOT_RUN = {"performance.md": "benchmarks, which need a GPU and a quiet machine"}
 BRIEFLY = {"bench": "--seconds 0.02", "tune": "--seconds 0.02 --time 1ms"}
@@ -73,12 +75,12 @@ class Terminal:
         elif unit := re.fullmatch(r"sudo systemctl enable --now structpipe@(\w+)", command):
             self.serve(["-c", f"{self.home}/etc/{unit[1]}.conf"])
         elif subcommand == "serve":
-            assert set(words[2::2]) <= {"-c", "--set"}
+            assert set(words[2::2]) <= {"-c", "--set", "&"}
             self.serve(words)
         else:
             assert "sudo" not in words, f"neither run nor listed in NOT_RUN: {command}"
             extra = BRIEFLY.get(subcommand, "")
-            if subcommand in ("send", "recv", "status", "reload", "set"):
+            if subcommand in ("send", "recv", "status", "reload", "set", "tap"):
                 if self.daemon is None:
                     self.serve(words)
                 extra = shlex.join(w for w in self.daemon.arguments if w.startswith("--set="))

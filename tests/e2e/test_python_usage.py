@@ -48,8 +48,10 @@ def test_stream_examples(start):
 
 def test_the_pages_code_prints_what_it_says(start):
     blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs/python.md").read_text())
-    checked = 0
+    checked, daemon = 0, start()
     for language, code in blocks:
+        if "pyarrow" in code:  # tests/install/pip has it, and runs that one.
+            continue
         if language == "sh":
             daemon = start(*re.findall(r"--set (\S+)", code))
             continue

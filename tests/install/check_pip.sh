@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp "$root"/tests/install/pip/*.py "$root/examples/demo.py" "$work"
+cp "$root"/tests/install/pip/*.py "$root/examples/demo.py" "$root/docs/python.md" "$work"
 cd "$work"
 /usr/bin/python3 -m venv venv
 venv/bin/pip install --quiet "$1" pandas pyarrow pytest

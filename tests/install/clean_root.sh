@@ -6,6 +6,7 @@
 #   root     clone, then ./dev demo, ./dev test and ./dev package, as root
 #   user     clone, then ./dev demo and ./dev test, as a user who has sudo
 #   package  install the package, use it, and upgrade it over edited settings
+#            and, if EARLIER names the package of an earlier release, over that
 #   systemd  boot a root with the package, and run tests/e2e/under_systemd.py there
 #
 # FOLDER keeps the root, which is bootstrapped from this machine's Debian mirror the first time, and
@@ -78,6 +79,9 @@ stage_user() {
 stage_package() {
 	cp "$package" "$root/trial/structpipe.deb"
 	inside from_package
+	[[ -n ${EARLIER:-} ]] || return 0
+	cp "$EARLIER" "$root/trial/earlier.deb"
+	inside over_earlier_release
 }
 
 stage_systemd() {

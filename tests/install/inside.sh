@@ -74,6 +74,32 @@ from_package() {
 	[[ ! -e /etc/structpipe ]]
 }
 
+# What the earlier release's user wrote must give the same results, through a daemon too.
+over_earlier_release() {
+	cd "$(mktemp -d)"
+	add /trial/earlier.deb
+	local settings=/etc/structpipe/structpipe.conf version
+	version=$(structpipe --version)
+	printf '[engine]\nmax_delay = auto\n' >>"$settings"
+	cp -r "$settings" /usr/share/structpipe/examples .
+	structpipe init mine
+	structpipe run -c mine/structpipe.conf mine/sample.csv before.csv
+
+	add -o Dpkg::Options::=--force-confold /trial/structpipe.deb
+	[[ $(structpipe --version) != "$version" ]]
+	cmp structpipe.conf "$settings"
+	find examples -name '*.conf' -print0 | xargs -0 -n 1 structpipe check -c >/dev/null
+	for settings in "$settings" mine/structpipe.conf; do
+		structpipe serve -c "$settings" &
+		structpipe generate -c "$settings" --count 9 | structpipe send -c "$settings" -
+		structpipe recv -c "$settings" --count 9 --timeout 30s made.npy
+		kill $!
+		wait $!
+	done
+	structpipe run -c mine/structpipe.conf mine/sample.csv after.csv
+	cmp before.csv after.csv
+}
+
 booted() {
 	systemctl start dbus
 	container=$(</run/systemd/container) STRUCTPIPE_BINARY=/usr/bin/structpipe \

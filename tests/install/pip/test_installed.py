@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -71,6 +72,16 @@ def test_a_short_script_makes_bars_from_parquet(tmp_path):
     assert list(zip(found["symbol"], found["window_start"], strict=True)) == [
         (symbol, time.value) for symbol, time in groups.size().index
     ]
+
+
+def test_the_manuals_lines_for_parquet(tmp_path):
+    assert command("init", "--example", "market", cwd=tmp_path).returncode == 0
+    trades = np.load(tmp_path / "market/sample.npy")
+    pq.write_table(structpipe.to_arrow(trades), tmp_path / "trades.parquet")
+    page = Path(__file__).with_name("python.md").read_text()
+    (code,) = re.findall(r"```python\n(import pyarrow[^`]*)", page)
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert pd.read_parquet(tmp_path / "bars.parquet")["bar.volume"].sum() == trades["size"].sum()
 
 
 def test_serve_runs_the_demo():
