@@ -30,7 +30,7 @@ const struct cli_command command_generate = {
 	.examples = "structpipe generate -c structpipe.conf --count 5\n"
 		    "structpipe generate -c structpipe.conf sample.npy\n"
 		    "structpipe generate --count 1000000000 | structpipe send --rate 5000 -",
-	.options = {{"count", "N", "how many records; 1,000, or 4 MiB of them if that is fewer"},
+	.options = {{"count", "N", "how many records; usually 1,000"},
 		    {"seed", "N", "for other records than the usual ones"},
 		    WRITE_OPTIONS},
 	.run = run,

@@ -82,6 +82,20 @@ static void invent_records(struct invention *invention, void *records, size_t co
 	invention->position += count;
 }
 
+/* Also enough for a step that joins many records into one. */
+static uint64_t usual_count(const struct transform *transform)
+{
+	size_t count = MIN(USUAL_COUNT, howmany(USUAL_BYTES, transform->in_size));
+	for (size_t i = 0; i < transform->plan.group_count; i++) {
+		const struct group *group = &transform->plan.groups[i];
+		const struct stream *source = &transform->plan.streams[group->source];
+		if (source->ratio > 0)
+			count = MAX(count, howmany(group->steps[0]->in->size,
+						   source->size * source->ratio));
+	}
+	return count;
+}
+
 int invent_file(const struct settings *settings, const char *path, enum format format,
 		uint64_t count, uint64_t seed, struct error *error)
 {
@@ -89,8 +103,7 @@ int invent_file(const struct settings *settings, const char *path, enum format f
 	if (transform_load(&settings->transform, &transform, error) != 0)
 		return -EINVAL;
 	struct invention invention = {transform, settings->input.sequence.value, .seed = seed};
-	if (count == 0)
-		count = MIN(USUAL_COUNT, howmany(USUAL_BYTES, transform->in_size));
+	count = count > 0 ? count : usual_count(transform);
 	const size_t most = howmany(MIB, transform->in_size);
 	void *records = memory_alloc(most, transform->in_size);
 	struct recorder *recorder = NULL;

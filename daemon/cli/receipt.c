@@ -2,19 +2,29 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
+
+/* timeout(1) signals its child, and then the child's group. */
+#define ECHO_NS (250 * NS_PER_MS)
+
 static atomic_bool interrupted;
 
-static void on_signal(int number UNUSED)
+/* A later one has its usual effect, for when the output is stuck. */
+static void on_signal(int number)
 {
+	static _Atomic uint64_t first_at;
+	uint64_t earlier = 0, now = clock_now();
+	if (!atomic_compare_exchange_strong(&first_at, &earlier, now) && now > earlier + ECHO_NS) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
 	interrupted = true;
 }
 
-/* A second one has its usual effect, for when the output is stuck. */
 static void catch_signals(void)
 {
 	static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
-	const struct sigaction action = {.sa_handler = on_signal,
-					 .sa_flags = SA_RESTART | SA_RESETHAND};
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 	for (size_t i = 0; i < ARRAY_LENGTH(stops); i++) {
 		struct sigaction before;
 		sigaction(stops[i], &action, &before);

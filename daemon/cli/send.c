@@ -251,8 +251,9 @@ static int send_file(struct sender *sender, int index, struct error *error)
 				  &reader, error);
 	while (reader != NULL && rc == 0 && (got = send_some(sender, reader, &rc, error)) > 0) {
 		double share = reader_progress(reader);
-		progress_update(&sender->progress, sender->sent,
-				share < 0 ? share : (index + share) / sender->cli->argument_count);
+		share = share < 0 ? share : (index + share) / sender->cli->argument_count;
+		if (sender->sent > 0) /* Or there may be no daemon. */
+			progress_update(&sender->progress, sender->sent, share);
 	}
 	if (reader != NULL)
 		sender->empty_rows += reader_empty_rows(reader);

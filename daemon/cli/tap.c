@@ -69,6 +69,15 @@ static int open_tap(struct tapper *self, struct error *error)
 	return receipt_open(receipt, error);
 }
 
+static int keep_what_came(struct tapper *self, int cause, struct error *error)
+{
+	int rc = recorder_commit(self->receipt.recorder, error);
+	if (rc != 0 || cause != -ECONNRESET)
+		return rc != 0 ? rc : cause;
+	log_info("the daemon has stopped");
+	return 0;
+}
+
 static int follow(struct tapper *self, struct error *error)
 {
 	struct receipt *receipt = &self->receipt;
@@ -77,7 +86,7 @@ static int follow(struct tapper *self, struct error *error)
 		uint64_t skipped = 0;
 		usleep(PAUSE_US);
 		if ((rc = fetch(self, &skipped, error)) != 0)
-			break;
+			return keep_what_came(self, rc, error);
 		size_t count =
 			MIN(self->size / self->layout->size, receipt->wanted - receipt->records);
 		rc = receipt_take_records(receipt, self->bytes, count, error);
@@ -87,9 +96,7 @@ static int follow(struct tapper *self, struct error *error)
 		if (recorder_is_terminal(receipt->recorder))
 			log_info("skipped %s%" PRIu64, self->is_exact ? "" : "up to ", skipped);
 	}
-	if (rc == -ECONNRESET)
-		log_info("the daemon has stopped");
-	return rc == 0 || rc == -ECONNRESET ? recorder_commit(receipt->recorder, error) : rc;
+	return rc == 0 ? recorder_commit(receipt->recorder, error) : rc;
 }
 
 static enum exit_status run(const struct cli *cli)

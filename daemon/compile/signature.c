@@ -353,18 +353,24 @@ static int explain_absence(const struct transform *transform, const struct step 
 				 "%s has no entry point; define one of" FORMS
 				 ", or list its functions in transform.steps",
 				 transform->name);
+	struct short_text nearest = {""};
+	size_t distance = 2;
+	/* Of those that are equally near, the last, since headers come first. */
 	for (const struct token *at = tokens; at->kind != TOKEN_END;) {
 		struct declaration declaration = tokens_read_declaration(at);
 		const struct token *name = declaration.function;
 		struct short_text other = text_escape(name != NULL ? name->text : "",
 						      name != NULL ? (size_t)name->length : 0);
-		if (name != NULL && text_distance(other.text, step->function) <= 2)
-			return error_set(error, EINVAL,
-					 "%s: step %s: %s defines no function %s; did you mean %s?",
-					 step->place, step->name, transform->name, step->function,
-					 other.text);
+		if (name != NULL && text_distance(other.text, step->function) <= distance) {
+			nearest = other;
+			distance = text_distance(other.text, step->function);
+		}
 		at = declaration.end;
 	}
+	if (nearest.text[0] != '\0')
+		return error_set(
+			error, EINVAL, "%s: step %s: %s defines no function %s; did you mean %s?",
+			step->place, step->name, transform->name, step->function, nearest.text);
 	return error_set(error, EINVAL,
 			 "%s: step %s: %s defines no function %s; define it, or give [step.%s] a "
 			 "function or an fft",

@@ -69,6 +69,21 @@ def test_generated_records_suit_a_pipeline_with_windows(folder):
     assert len(np.load(folder / "bars.npy")) == len(market.bars(a)) > 25
 
 
+def test_generated_records_fill_an_fft(folder):
+    settings = "-c", ROOT / "examples/spectrometer/spectrometer.conf"
+    assert run("generate", *settings, folder / "in.npy").returncode == 0
+    assert len(np.load(folder / "in.npy")) == 4096
+
+
+def test_a_misspelt_step_gets_the_nearest_name():
+    result = run(
+        "describe",
+        f"--set=transform.file={market.CONFIG.with_suffix('.c')}",
+        "--set=transform.steps=barz",
+    )
+    assert "did you mean bars?" in result.stderr
+
+
 def test_json_lines(folder, transform_file):
     (folder / "in.csv").write_text(
         "name,on,side,big,bits,inner.x[0],inner.x[1],z.re,z.im\n"

@@ -4,6 +4,7 @@ import http.client
 import importlib
 import json
 import os
+import re
 import shutil
 import socket
 from urllib.parse import urlsplit
@@ -175,6 +176,7 @@ void transform(const int *in, struct all *out)
     out->grid[1][6] = 200;
 }
 """
+RUNNING = r"(?s)input\n[1-9].* transform\n[1-9].*busy on the CPU.* output\n[1-9].*"
 
 
 @pytest.mark.peer
@@ -183,6 +185,8 @@ def test_a_scatter_a_spectrum_and_an_image(start, page, transform_file):
     with streaming(daemon, lambda _: np.roll(NUMBERS, 15)):
         page.open(daemon)
         page.wait_for_caption("sampled")
+        wait_for(lambda: re.fullmatch(RUNNING, " ".join(page.text(".box"))), "rates in every box")
+        assert page.text("#health")[0].startswith("running")
         axis = "Chart.getChart(document.querySelector('#chart canvas')).scales.x"
         assert page.evaluate(f"[{axis}.min, {axis}.max]") == [0, 30]
         assert {tuple(point) for point in page.series()[""]} == {(n, n * n) for n in range(30)}

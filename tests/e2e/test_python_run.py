@@ -169,7 +169,7 @@ def test_columns_go_by_name():
     table |= {
         "symbol": made["symbol"].astype(str),
         "time_ns": made["time_ns"].view("M8[ns]").astype("M8[ms]"),
-        "note": made["size"],
+        "note": "longer than the table " * 20,
     }
     options = {"source": market.SOURCE, "settings": market.BARS}
     assert structpipe.run(table, **options).tolist() == structpipe.run(made, **options).tolist()
@@ -178,12 +178,33 @@ def test_columns_go_by_name():
         ({"size": made["size"][:5]}, r"'size' has shape \(5,\)"),
         ({"size": table["time_ns"]}, "'size' holds times"),
         ({"symbol": ["MUCH TOO LONG"] * 300}, "'symbol'"),
+        ({"symbol": ["a", 1.5] * 150}, "'symbol' is not all of one type"),
+        ({"size": ["5"] * 300}, "'size' holds text"),
+        ({"size": 5}, "'size' is one value"),
+        ({"size": np.ma.masked_array(made["size"], np.arange(300) < 2)}, "'size' lacks 2 of"),
     ]:
         with pytest.raises(structpipe.LayoutError, match=cause):
             structpipe.run(table | change, **options)
     table["prize"] = table.pop("price")
     with pytest.raises(structpipe.LayoutError, match=r"no column 'price'; .* did you mean 'prize'"):
         structpipe.run(table, **options)
+
+
+def test_missing_floats_and_a_column_for_each_element():
+    source = """struct r { float p[2]; double v; };
+        void transform(const struct r *in, struct r *out) { *out = *in; }"""
+    table = {"p[1]": [None, 4], "p[0]": [1, 3], "v": np.ma.masked_equal([5, -999], -999)}
+    found = structpipe.run(table, source=source)
+    assert (
+        str([found["p"].tolist(), found["v"].tolist()]) == "[[[1.0, nan], [3.0, 4.0]], [5.0, nan]]"
+    )
+
+
+def test_a_bad_settings_file_is_no_compiler_error(folder):
+    (folder / "bad.ini").write_text("[engine]\nstrems = 2\n")
+    with pytest.raises(structpipe.Error, match=r"bad\.ini:2") as caught:
+        structpipe.run(ONE, config=folder / "bad.ini")
+    assert not isinstance(caught.value, structpipe.CompileError)
 
 
 def doubled(value):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,6 +105,27 @@ def test_one_that_is_frozen_holds_nothing_up(start, transform_file, folder):
         finally:
             child.kill()
     assert (np.load(folder / "seen.npy") % 2 == 0).all()
+
+
+def test_the_two_signals_of_timeout_leave_a_whole_file(start, transform_file, folder):
+    daemon = start(transform_file(SOURCE), STEPS)
+    command = command_line("tap", *daemon.arguments, folder / "out.csv")
+    with streaming(daemon, lambda _: NUMBERS), subprocess.Popen(command) as tapper:
+        try:
+            status = Path(f"/proc/{tapper.pid}/status")
+            wait_for(
+                lambda: int(re.search(r"SigCgt:\s*(\w+)", status.read_text())[1], 16) >> 14 & 1,
+                "its handler",
+            )
+            tapper.terminate()
+            wait_for(
+                lambda: re.search(r"ShdPnd:\s*0+\n", status.read_text()), "the first to be taken"
+            )
+            tapper.terminate()
+            assert tapper.wait(PATIENCE) == 0
+        finally:
+            tapper.kill()
+    assert (folder / "out.csv").read_text().startswith("value\n")
 
 
 @pytest.mark.parametrize("name", ["twise", "a\x1b[2Jb"])

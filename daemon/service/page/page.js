@@ -12,7 +12,7 @@ let pipeline = null, streams = [];
 let shown = null; // The stream, add() of its view, and the counts so far.
 
 async function get(path) {
-	const response = await fetch(path);
+	const response = await fetch(path).catch(() => Promise.reject(new Error("the daemon does not answer")));
 	if (!response.ok) throw new Error(await response.text());
 	return response;
 }
@@ -106,13 +106,13 @@ async function followStatus() {
 	before = now;
 	document.title = `${now.transform.split("/").at(-1)} · structpipe`;
 	document.getElementById("transform").textContent = `${now.transform.split("/").at(-1)} on ${now.backend} (${now.backend_detail})`;
-	const limit = now.bottleneck.stage === "none" ? now.bottleneck.text : `limited by ${now.bottleneck.text}`;
-	health.textContent = now.unhealthy ?? `${now.state}, ${limit}`;
+	const limit = now.bottleneck.stage === "none" ? now.bottleneck.text : `bottleneck: ${now.bottleneck.text}`;
+	health.textContent = now.unhealthy ?? `${now.state} · ${limit}`;
 	health.className = now.unhealthy ? "alarm" : "";
 }
 
-repeat(followStatus, STATUS_MS, () => {
-	health.textContent = "the daemon does not answer";
+repeat(followStatus, STATUS_MS, (error) => {
+	health.textContent = error.message;
 	health.className = "alarm";
 });
 repeat(takeSample, SAMPLE_MS, (error) => caption.textContent = error.message);

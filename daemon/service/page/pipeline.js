@@ -30,14 +30,19 @@ function inputFigures(now) {
 
 // Fused steps are counted and timed as one.
 function stepFigures(step, isLast, now, before, seconds) {
-	const find = (status) => status.steps[step.group] ?? Object.values(status.steps)[0];
 	if (!isLast) return { note: "fused with the next" };
-	const [a, b] = [find(now), find(before)];
+	const [a, b] = [now.steps[step.group], before.steps[step.group]];
 	return {
 		rate: (a.records_out - b.records_out) / seconds,
 		note: `${spell(1000 * (a.seconds - b.seconds) / seconds)} ms/s on the ${a.on_cpu ? "CPU" : "GPU"}`,
 		drops: { dropped: total(a.records_dropped) },
 	};
+}
+
+// A lone function is no step, so it has only the daemon's own figures.
+function transformFigures(now) {
+	const busy = `${Math.round(100 * (now.busy.compute ?? 0))}% busy`;
+	return { rate: now.per_second.records_in, note: `${busy} on the ${now.backend === "cpu" ? "CPU" : "GPU"}` };
 }
 
 function outputFigures(name, now, before, seconds) {
@@ -64,8 +69,8 @@ export class Pipeline {
 		add("input", streams[0], null, inputFigures, "box end");
 		for (const stream of streams.slice(1)) {
 			const isLast = streams.findLast(({ step }) => step && step.group === stream.step.group) === stream;
-			const title = described.steps ? stream.name : "transform";
-			add(title, stream, stream.source, (...times) => stepFigures(stream.step, isLast, ...times));
+			if (described.steps) add(stream.name, stream, stream.source, (...times) => stepFigures(stream.step, isLast, ...times));
+			else add("transform", stream, stream.source, transformFigures);
 		}
 		this.addOutput = (name) => {
 			const from = described.outputs?.[name].from.replace(/\.filtered$/, "") ?? "last";

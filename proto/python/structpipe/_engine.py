@@ -47,12 +47,13 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-def _failure(text: bytes) -> Error:
+def _failure(text: bytes, config: bytes | None = None) -> Error:
     message = text.decode(errors="backslashreplace").replace("<structpipe>/source.c", _SOURCE_NAME)
     pattern = r"(?m)(?:^|: )([^:\n]+):(\d+):(?:\d+: (?:fatal )?error:| )"
-    if (place := re.search(pattern, message)) and not place[1].endswith(".conf"):
-        return CompileError(message, place[1], int(place[2]))
-    return Error(message)
+    for place in re.finditer(pattern, message):
+        if config is None or Path(place[1]).name != Path(os.fsdecode(config)).name:
+            return CompileError(message, place[1], int(place[2]))
+    return Error(message.removeprefix("--set "))
 
 
 def _changed_at(path: bytes) -> tuple[int, int] | None:
@@ -78,7 +79,7 @@ class Engine:
         error = ctypes.create_string_buffer(_ERROR_SIZE)
         listed = (ctypes.c_char_p * (len(overrides) + 1))(*overrides)
         if _library().embed_open(config, listed, source, output, ctypes.byref(self._handle), error):
-            raise _failure(error.value)
+            raise _failure(error.value, config)
         summary = json.loads(_library().embed_describe(self._handle))
         self.input = to_dtype(summary["input"])
         self.output = to_dtype(summary["output"])

@@ -125,6 +125,8 @@ def run(
     """
     if source is not None and file is not None:
         raise ValueError("give source or file, not both")
+    if isinstance(records, str | os.PathLike):
+        raise TypeError("records must be an array or a table, so read the file first")
     chosen = {**(settings or {}), **({} if file is None else {"transform.file": file})}
     overrides = tuple(_encode(f"{key}={_spell(value)}") or b"" for key, value in chosen.items())
     recipe = (os.getcwd(), _encode(config), overrides, _encode(source), _encode(output))

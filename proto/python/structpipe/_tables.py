@@ -1,4 +1,4 @@
-"""Between records and tables. A nested field is a column such as "bar.open", as in CSV files."""
+"""Between records and tables. A nested field is a column such as "bar.open"."""
 
 import importlib
 from collections.abc import Iterator, Mapping
@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from . import _column
 from ._convert import Array, Bytes, assign, bytes_of
 from ._errors import LayoutError, suggest
-
-_UNITS = ("s", "ms", "us", "ns")
 
 
 def is_table(records: Any) -> bool:
@@ -51,83 +50,52 @@ def _columns(table: Any) -> dict[str, Any]:
     return columns
 
 
-def _count_times(name: str, values: Array, unit: str | None) -> Array:
-    if unit not in _UNITS:
-        raise LayoutError(
-            f"column {name!r} holds times, and nothing says what its field counts: set a step's "
-            "time_unit, end the name in _s, _ms, _us or _ns, or make the column integers"
-        )
-    counted = values.astype(f"{values.dtype.kind}8[{unit}]")
-    if (counted.astype(values.dtype) != values).any():
-        raise LayoutError(f"column {name!r} has times that a 64-bit count of {unit} cannot hold")
-    return counted.view(np.int64)
+def _places(records: Array, columns: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
+    """The fields, but the elements of those that the table has as CSV files do: "p[0]", "p[1]"."""
+    for name, view in _leaves(records):
+        if name in columns or name + "[0]" * (view.ndim - 1) not in columns:
+            yield name, view
+            continue
+        for index in np.ndindex(view.shape[1:]):
+            yield name + "".join(f"[{i}]" for i in index), view[(slice(None), *index)]
 
 
-def _count_missing(column: Any) -> int:
-    if hasattr(column, "isna"):
-        return int(column.isna().sum())
-    nulls = getattr(column, "null_count", 0)
-    return int(nulls() if callable(nulls) else nulls)
-
-
-def _values(name: str, column: Any, target: Array, unit: str | None) -> Array:
-    """The column as NumPy's own types. A missing float is a NaN, which is what pandas makes it."""
-    if column is None:
-        raise LayoutError(f"the table has two columns named {name!r}")
-    missing = _count_missing(column)
-    if getattr(getattr(column, "dtype", None), "tz", None) is not None:
-        column = column.dt.tz_convert(None)
-    values = np.asarray(column)
-    if missing and target.dtype.kind == "f" and values.dtype.kind not in "mM":
-        return np.asarray(column.astype(float)) if hasattr(column, "isna") else values
-    if missing:
-        raise LayoutError(
-            f"column {name!r} lacks {missing} of its values; fill them in or drop those rows"
-        )
-    if values.dtype.kind in "OU":
-        values = np.array([_plain(value) for value in values.tolist()])
-    return _count_times(name, values, unit) if values.dtype.kind in "mM" else values
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.kind == "O":
-        return [_plain(inner) for inner in value]
-    return value.encode() if isinstance(value, str) else value
+def _check_names(places: Mapping[str, Array], columns: Mapping[str, Any]) -> None:
+    given = [places[name] for name in columns if name in places]
+    for name, view in places.items():
+        if name in columns and columns[name] is None:
+            raise LayoutError(f"the table has two columns named {name!r}")
+        if name in columns and (
+            np.isscalar(columns[name]) or not hasattr(columns[name], "__len__")
+        ):
+            raise LayoutError(f"column {name!r} is one value, and must have one for each row")
+        # One member of a union is enough.
+        if not any(np.shares_memory(view, other) for other in given):
+            spare = [other for other in columns if other not in places]
+            hint = f"; of its other columns, {suggest(name, spare)}" if spare else ""
+            raise LayoutError(f"the table has no column {name!r}{hint}")
 
 
 def pack(table: Any, dtype: np.dtype[Any], time_units: Mapping[str, str]) -> Bytes:
-    """Fields take the columns of their names. Floats round; no other value may change."""
+    """Fields take the columns of their names. A float field rounds; no other changes a value."""
     columns = _columns(table)
-    count = max((len(column) for column in columns.values() if column is not None), default=0)
-    records = np.zeros(max(count, 1), dtype)
-    leaves = dict(_leaves(records))
-    if len(leaves) == len(columns) == 1 and dtype.base.names is None:
-        columns = dict(zip(leaves, columns.values(), strict=True))
-    for name, view in leaves.items():
-        # One member of a union is enough.
-        if name not in columns and not any(
-            np.shares_memory(view[:1], leaves[other][:1]) for other in columns if other in leaves
-        ):
-            spare = [other for other in columns if other not in leaves]
-            hint = f"; of its other columns, {suggest(name, spare)}" if spare else ""
-            raise LayoutError(f"the table has no column {name!r}{hint}")
-    for name, view in leaves.items():
+    places = dict(_places(np.zeros(1, dtype), columns))
+    if len(places) == len(columns) == 1 and dtype.base.names is None:
+        columns = dict(zip(places, columns.values(), strict=True))
+    _check_names(places, columns)
+    count = max(len(columns[name]) for name in places if name in columns)
+    records = np.zeros(count, dtype)
+    for name, view in _places(records, columns):
         if name not in columns or count == 0:
             continue
-        try:
-            values = _values(
-                name, columns[name], view, time_units.get(name, name.rpartition("_")[2])
-            )
-        except LayoutError:
-            raise
-        except ValueError as error:
-            raise LayoutError(f"column {name!r} is not all of one type and shape") from error
+        unit = time_units.get(name, name.rpartition("_")[2])
+        values = _column.read(name, columns[name], view.dtype, unit)
         if values.shape not in (view.shape, (count, view[0].size)):
             raise LayoutError(
                 f"column {name!r} has shape {values.shape}, but must have {view.shape}"
             )
         assign(view, values.reshape(view.shape), name, rounding=True)
-    return bytes_of(records)[: count * dtype.itemsize]
+    return bytes_of(records)
 
 
 def _native(results: Array) -> Iterator[tuple[str, Array]]:

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -174,3 +175,36 @@ def test_what_a_table_lacks_is_named(make):
             structpipe.run(make(ROWS | change), source=COPY)
     with pytest.raises(structpipe.LayoutError, match=r"^the table has no column 'name'$"):
         structpipe.run(make({name: ROWS[name] for name in list(ROWS)[1:]}), source=COPY)
+
+
+def copied(c_type, column, name="v"):
+    """The column through a field of that type, from each kind of table that can hold it."""
+    source = (
+        f"struct r {{ {c_type}; }}; void transform(const struct r *i, struct r *o) {{ *o = *i; }}"
+    )
+    table = pa.table({name: column})
+    tables = table, table.to_pandas(), table.to_pandas(types_mapper=pd.ArrowDtype)
+    found = [structpipe.run(each, source=source)[name] for each in tables]
+    assert len({each.tobytes() for each in found}) == 1
+    return found[0].tolist()
+
+
+def test_columns_as_files_hold_them():
+    gaps = pa.array([10.0, None, 20.0])
+    assert str(copied("double v", gaps.dictionary_encode())) == "[10.0, nan, 20.0]"
+    assert str(copied("float v", pa.nulls(2))) == "[nan, nan]"
+    assert str(copied("float v[2]", pa.array([[1, None], None]))) == "[[1.0, nan], [nan, nan]]"
+    assert copied("double v", pa.array([Decimal("1.10"), Decimal(3)])) == [1.1, 3]
+    assert copied("long v", pa.array([Decimal(2**60 + 1)])) == [2**60 + 1]
+    words = pa.chunked_array([["b", "é"], ["a", "b"]])
+    for column in words, words.dictionary_encode(), words.cast(pa.large_string()):
+        assert copied("char v[2]", column) == [b"b", "é".encode(), b"a", b"b"]
+    for column, ms in [
+        (pa.array([5], pa.timestamp("s", "Asia/Tokyo")), 5000),
+        (pa.array([2], pa.date32()), 2 * 86_400_000),
+        (pa.array([7000], pa.time64("us")), 7),
+        (pa.array([7], pa.time32("s")), 7000),
+    ]:
+        assert copied("long t_ms", column, "t_ms") == [ms]
+    with pytest.raises(structpipe.LayoutError, match="'v' lacks 1 of its values"):
+        copied("int v", pa.array([1, None]).dictionary_encode())
