@@ -59,7 +59,7 @@ def _from_arrow(column: Any) -> tuple[Array, Array]:
         return np.asarray(column.cast("int64")).view(f"m8[{column.type.unit}]"), missing
     if len(column) > 0 and "string" in str(column.type).split("<")[0]:
         # Words recur, so each is encoded once.
-        coded = arrow.chunked_array([column]).dictionary_encode().combine_chunks()
+        coded = arrow.table([column], [""])[0].dictionary_encode().combine_chunks()
         return _from_objects(np.asarray(coded.dictionary))[np.asarray(coded.indices)], missing
     return np.asarray(column), missing
 
