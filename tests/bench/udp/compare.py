@@ -147,7 +147,8 @@ def overload(options, folder):
         daemon.check(load.pool)
     names = "records_out", "datagrams_dropped", "datagrams_lost"
     counts = {name: status["totals"][name] for name in names}
-    require(sum(counts.values()) == sent > counts["records_out"], f"sent {sent}, but {counts}")
+    require(sum(counts.values()) == sent, f"sent {sent}, but {counts}")
+    require(counts["records_out"] < sent, "the daemon was not overloaded; raise --rounds")
     return {"sent": sent, **counts, "memory_mib": memory}
 
 
