@@ -131,6 +131,13 @@ def client_of(servers, **login):
         yield client
 
 
+@pytest.fixture(name="nats")
+def nats_fixture(folder):
+    with client_of(servers_in(folder)) as client:
+        client.urls = client.servers.urls
+        yield client
+
+
 def side(name, urls, subject, **keys):
     """Overrides for an input or an output."""
     keys = {"subject": subject, **keys}

@@ -13,21 +13,13 @@ from harness import kinematics, particles, wait_for
 from nats_fixtures import (
     MARKET,
     by_run,
-    client_of,
     closing_trades,
     group,
     owners,
-    servers_in,
     trades,
 )
+from nats_fixtures import nats_fixture as nats_fixture
 from proxy import Proxy
-
-
-@pytest.fixture
-def nats(folder):
-    with client_of(servers_in(folder)) as client:
-        client.urls = client.servers.urls
-        yield client
 
 
 def wait_for_shares(daemon, *shares):

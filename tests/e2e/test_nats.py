@@ -13,21 +13,14 @@ from nats_fixtures import (
     TRADE,
     Client,
     by_run,
-    client_of,
     closing_trades,
     group,
     servers_in,
     side,
     trades,
 )
+from nats_fixtures import nats_fixture as nats_fixture
 from udp_fixtures import COPY, UDP, connect, numbered
-
-
-@pytest.fixture
-def nats(folder):
-    with client_of(servers_in(folder)) as client:
-        client.urls = client.servers.urls
-        yield client
 
 
 def stop(daemon):

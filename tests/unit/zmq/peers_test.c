@@ -1,5 +1,4 @@
 #include <criterion/criterion.h>
-#include <linux/filter.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -58,13 +57,11 @@ static void wait_until_stalled(struct subscriber subscriber)
 		 !(zmq_util_get(subscriber.socket, ZMQ_EVENTS) & ZMQ_POLLIN));
 }
 
-/* From now on its kernel sees no packet, and so answers none. */
+/* From now on its kernel discards every packet, and so answers none. A socket filter would take
+ * CAP_NET_ADMIN. */
 static void vanish(struct subscriber subscriber)
 {
-	struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0)};
-	cr_assert_eq(setsockopt(subscriber.fd, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all,
-				sizeof(drop_all)),
-		     0);
+	cr_assert_eq(setsockopt(subscriber.fd, IPPROTO_IP, IP_MINTTL, &(int){255}, sizeof(int)), 0);
 }
 
 Test(peers, a_host_that_vanishes_is_dropped_and_one_that_does_not_read_is_kept, .timeout = 120)
