@@ -34,8 +34,13 @@ def connect():
         yield connect_to
 
 
-def descriptors(daemon):
-    return [int(name) for name in os.listdir(f"/proc/{daemon.process.pid}/fd")]
+def open_files(daemon):
+    """By inode, since the number of one that is just closing may be used again."""
+    found = set()
+    for path in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.add(os.readlink(path))
+    return found
 
 
 def sleeps(daemon):
@@ -44,9 +49,9 @@ def sleeps(daemon):
 
 
 def fill_metrics_port(daemon, connect):
-    before = len(descriptors(daemon))
+    before = open_files(daemon)
     clients = [connect(daemon, "metrics") for _ in range(HTTP_LIMIT)]
-    wait_for(lambda: len(descriptors(daemon)) >= before + HTTP_LIMIT, "all to be accepted")
+    wait_for(lambda: len(open_files(daemon) - before) >= HTTP_LIMIT, "all to be accepted")
     return clients
 
 
