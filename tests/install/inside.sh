@@ -88,7 +88,7 @@ over_earlier_release() {
 	add -o Dpkg::Options::=--force-confold /trial/structpipe.deb
 	[[ $(structpipe --version) != "$version" ]]
 	cmp structpipe.conf "$settings"
-	find examples -name '*.conf' -print0 | xargs -0 -n 1 structpipe check -c >/dev/null
+	printf '%s\0' examples/*.conf | xargs -0 -n 1 structpipe check -c >/dev/null
 	for settings in "$settings" mine/structpipe.conf; do
 		structpipe serve -c "$settings" &
 		structpipe generate -c "$settings" --count 9 | structpipe send -c "$settings" -
