@@ -63,7 +63,9 @@ class Client:
         line = f"HPUB {subject} {reply} {len(head)} {len(head) + len(body)}\r\n{head}"
         line = line if headers else f"PUB {subject} {reply} {len(body)}\r\n"
         self.socket.sendall(line.encode() + body + b"\r\n")
-        while words := self.file.readline().split():
+        # A request can be lost in an election, and pings keep the socket from timing out.
+        deadline = time.monotonic() + 3
+        while time.monotonic() < deadline and (words := self.file.readline().split()):
             if words[0] == b"PING":
                 self.socket.sendall(b"PONG\r\n")
             elif words[0] in (b"MSG", b"HMSG"):
