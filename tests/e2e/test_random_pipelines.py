@@ -69,10 +69,11 @@ def test_a_restart_with_other_steps_on_the_cpu_changes_nothing(serve, transform_
             for tap, consumer in zip(pipeline.taps, consumers, strict=True):
                 same = consumer.recv() == expected[tap][number]
                 assert same, f"message {number} of {tap}:\n{daemon.arguments}\n{pipeline.code()}"
-        for socket in daemon.sockets:
-            socket.close()
+        producer.close()
         daemon.terminate()
         assert daemon.wait() == 0, daemon.log
+        for consumer in consumers:
+            consumer.close()
 
 
 @pytest.mark.usefixtures("nvrtc")

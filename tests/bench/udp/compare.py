@@ -3,12 +3,14 @@
 
 import contextlib
 import json
+import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,8 @@ from served import Served, option_parser, report, require
 
 POOL = 2048  # Different datagrams.
 UNLIMITED = 1e9
+PROFILE_SECONDS = 2.5  # `status` describes a whole second.
+LOSSES = "datagrams_dropped", "datagrams_lost"
 HERE = Path(__file__).resolve().parent
 
 
@@ -44,9 +48,8 @@ class Daemon(Served):
         config = folder / "settings.conf"
         config.write_text(f"[transform]\nfile = {HERE}/digest.c\ndefine = BYTES={size}\n")
         output = f"output.bind=ipc://{folder}/out" if by_socket else f"output.file={self.results}"
-        super().__init__(
-            options, folder, config, [*["input.bind=udp://127.0.0.1:*"] * ports, output]
-        )
+        inputs = ["input.bind=udp://127.0.0.1:*"] * ports
+        super().__init__(options, folder, config, [*inputs, output, *options.set])
         self.find("^(ready)")
         self.ports = re.findall(r"(?m)^input: udp on \S+:(\d+)", self.log.read_text())
         receiver = [self.binary, "recv", *self.arguments, self.results]
@@ -54,6 +57,14 @@ class Daemon(Served):
 
     def delivered(self):
         return self.status()["totals"]["records_out"]
+
+    def cpu_seconds(self):
+        """By the name of the threads."""
+        seconds = Counter()
+        for path in Path(f"/proc/{self.process.pid}/task").glob("*/stat"):
+            name, _, fields = path.read_text().partition("(")[2].rpartition(")")
+            seconds[name] += sum(map(int, fields.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+        return seconds
 
     def check(self, pool):
         count = self.delivered()
@@ -112,6 +123,19 @@ def ending(contenders):
                 process.wait()
 
 
+def profile(load, daemon, rate):
+    """Where datagrams are lost at that rate, and what is busy."""
+    before, cpu = daemon.status()["totals"], daemon.cpu_seconds()
+    sent = load.offer(daemon, rate, PROFILE_SECONDS)[0]
+    after, cpu = daemon.status(), daemon.cpu_seconds() - cpu
+    return {
+        "sent": sent,
+        **{name: after["totals"][name] - before[name] for name in LOSSES},
+        "cores": {name: round(seconds / PROFILE_SECONDS, 2) for name, seconds in cpu.items()},
+        "bottleneck": after["bottleneck"],
+    }
+
+
 def compare(options, folder, size, ports):
     load = Load(options, folder, size)
     with ending({"bare": Bare(options, ports)}) as contenders:
@@ -122,14 +146,15 @@ def compare(options, folder, size, ports):
         for _ in range(options.repeats):
             for name, contender in contenders.items():
                 rates[name].append(load.most(contender))
+        medians = {name: statistics.median(values) for name, values in rates.items()}
+        at_bare_rate = profile(load, contenders["structpipe"], medians["bare"])
         for contender in contenders.values():
             contender.check(load.pool)
-    medians = {name: statistics.median(values) for name, values in rates.items()}
     ratios = (
         f"{n} {r / 1e3:.0f} k/s ({r / max(medians['bare'], 1):.2f}x)" for n, r in medians.items()
     )
     print(f"{size} bytes, {ports} ports: {', '.join(ratios)}", file=sys.stderr, flush=True)
-    return {"bytes": size, "ports": ports, "datagrams_per_second": rates}
+    return {"bytes": size, "ports": ports, "datagrams_per_second": rates, "profile": at_bare_rate}
 
 
 def overload(options, folder):
@@ -145,8 +170,7 @@ def overload(options, folder):
         while (status := daemon.status())["queues"]["held_messages"] > 0:
             time.sleep(0.1)
         daemon.check(load.pool)
-    names = "records_out", "datagrams_dropped", "datagrams_lost"
-    counts = {name: status["totals"][name] for name in names}
+    counts = {name: status["totals"][name] for name in ("records_out", *LOSSES)}
     require(sum(counts.values()) == sent, f"sent {sent}, but {counts}")
     require(counts["records_out"] < sent, "the daemon was not overloaded; raise --rounds")
     return {"sent": sent, **counts, "memory_mib": memory}
@@ -165,6 +189,7 @@ def main():
     parser.add_argument("--steps", type=int, default=6, help="of the bisection (6)")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=20_000, help="to slow the overloaded one")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     options.load = options.binary.parent / "tests/bench/udp/udp-load"
     with tempfile.TemporaryDirectory(prefix="sp-") as name:
