@@ -20,6 +20,7 @@
 #define DIRECT_BYTES (16 * MIB)
 /* While a step has left the GPU, a batch is one core's work, and should fit its cache. */
 #define CACHED_BYTES MIB
+#define FLOOD_DELAY_NS NS_PER_MS
 
 struct engine {
 	struct engine_config config;
@@ -35,6 +36,7 @@ struct engine {
 	uint64_t jobs_submitted;
 	size_t waiting_records, waiting_jobs;
 	uint64_t waiting_since, max_delay;
+	bool delay_is_auto;
 	uv_timer_t *delay_timer;
 	bool closing, jobs_have_orders;
 	void (*stopped)(void *context); /* Until it has been called. */
@@ -407,8 +409,15 @@ void engine_flush_now(struct engine *engine)
 	engine_flush(engine);
 }
 
+void engine_expect_flood(struct engine *engine, bool flood)
+{
+	if (engine->delay_is_auto)
+		engine->max_delay = flood ? FLOOD_DELAY_NS : 0;
+}
+
 void engine_hurry(struct engine *engine)
 {
+	engine->delay_is_auto = false;
 	engine->max_delay = 0;
 	engine_flush(engine);
 }
@@ -479,7 +488,8 @@ int engine_create(const struct engine_config *config, struct transform *transfor
 	struct engine *engine = memory_alloc(1, sizeof(*engine));
 	engine->config = *config;
 	engine->record_bytes = transform->plan.record_bytes;
-	engine->max_delay = settings->max_delay == SETTING_AUTO_DURATION ? 0 : settings->max_delay;
+	engine->delay_is_auto = settings->max_delay == SETTING_AUTO_DURATION;
+	engine->max_delay = engine->delay_is_auto ? 0 : settings->max_delay;
 	size_t direct_size =
 		MAX(settings->batch_size, MIN(DIRECT_FACTOR * settings->batch_size, DIRECT_BYTES));
 	engine->backend_config = (struct backend_config){

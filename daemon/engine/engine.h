@@ -75,6 +75,10 @@ void engine_flush(struct engine *engine);
 /* The same, for a submitter with no room for more: what is waiting stops waiting for company. */
 void engine_flush_now(struct engine *engine);
 
+/* In a flood, engine.max_delay = auto waits a little for full batches. This is not for senders who
+ * wait for their results: holding those back would end the flood. */
+void engine_expect_flood(struct engine *engine, bool flood);
+
 /* Stops holding records back for engine.max_delay, for good. */
 void engine_hurry(struct engine *engine);
 

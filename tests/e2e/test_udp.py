@@ -130,6 +130,19 @@ def test_a_drain_takes_what_the_kernel_holds_and_ends(start, transform_file, fol
     assert results[:100].tolist() == list(range(100))
 
 
+def test_a_drain_that_runs_out_of_time_counts_what_it_leaves(start, transform_file):
+    daemon = start(transform_file(COPY), UDP, "engine.buffer=1KiB", "output.drain_timeout=500ms")
+    sender = connect(daemon)
+    for number in range(200):
+        sender.send(numbered(number, 1000))
+        if number % 10 == 9:
+            daemon.wait_for_metric("datagrams_received_total", number + 1)
+    unread = 200 - int(daemon.metrics()["messages_in_total"])
+    daemon.terminate()
+    assert daemon.wait() == 1
+    assert f"and {unread} datagrams in it are undelivered" in daemon.log
+
+
 def test_a_capped_buffer_is_named(start, monkeypatch):
     if os.geteuid() == 0:
         monkeypatch.setattr("harness.WRAPPER", ["setpriv", "--bounding-set=-net_admin"])

@@ -143,9 +143,15 @@ static size_t receive_batch(struct receiver *self, bool *more)
 	for (size_t i = direct; i < count; i++)
 		copy_datagram(self, self->slots + i * SLOT_BYTES, self->messages[i].msg_len);
 	self->received += count;
-	self->block->count = self->count;
-	uv_async_send(self->config.wake);
 	return count;
+}
+
+/* While the socket holds more, the loop gets whole blocks alone. Waking it for each batch would
+ * cost a third more CPU, just when there is none to spare. */
+static void hand_over_part(struct receiver *self)
+{
+	if (atomic_exchange(&self->block->count, self->count) != self->count)
+		uv_async_send(self->config.wake);
 }
 
 static void *receive(void *argument)
@@ -158,6 +164,7 @@ static void *receive(void *argument)
 		size_t count = receive_batch(self, &more);
 		if (more)
 			continue;
+		hand_over_part(self);
 		if (command == DRAIN)
 			break;
 		if (count > 0)
@@ -165,6 +172,7 @@ static void *receive(void *argument)
 		else
 			poll(sources, ARRAY_LENGTH(sources), -1);
 	}
+	hand_over_part(self);
 	self->ended = true;
 	uv_async_send(self->config.wake);
 	return NULL;
@@ -209,6 +217,15 @@ void receiver_stop(struct receiver *receiver)
 	give_command(receiver, STOP);
 	pthread_join(receiver->thread, NULL);
 	receiver->joined = true;
+}
+
+uint64_t receiver_discard(struct receiver *receiver)
+{
+	REQUIRE(receiver->joined);
+	uint64_t count = 0;
+	while (recv(receiver->config.fd, NULL, 0, 0) >= 0)
+		count++;
+	return count;
 }
 
 void receiver_destroy(struct receiver *receiver)

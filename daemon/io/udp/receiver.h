@@ -15,7 +15,7 @@ struct receiver_config {
 	size_t max_message;
 	struct block_pool *pool;
 	struct block *first;
-	uv_async_t *wake; /* After each batch, and when it has ended. */
+	uv_async_t *wake; /* When a block has more to read, and when it has ended. */
 };
 
 struct receiver *receiver_start(const struct receiver_config *config);
@@ -26,6 +26,9 @@ bool receiver_has_ended(const struct receiver *receiver);
 
 /* Ends it at once. It may run twice. */
 void receiver_stop(struct receiver *receiver);
+
+/* After a drain that had to be stopped: empties the socket, and returns how many it held. */
+uint64_t receiver_discard(struct receiver *receiver);
 void receiver_destroy(struct receiver *receiver);
 
 /* Adds its own to the counts. */

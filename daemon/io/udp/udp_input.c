@@ -12,6 +12,9 @@
 #include "io/udp/sockets.h"
 
 #define LEAST_BLOCKS 4 /* For each port. */
+/* More than a 10 Gbit link brings. */
+#define FLOOD_BYTES_PER_MS (2 * MIB)
+#define FLOOD_BATCHES 8 /* With room for fewer, waiting for a full one could fill the pool. */
 
 struct port {
 	struct receiver *receiver;
@@ -33,11 +36,12 @@ struct udp_input {
 	const struct flow_config *config;
 	struct intake intake;
 	size_t join_bytes; /* Datagrams are joined while they are less than this. */
-	bool pinned, draining;
+	bool pinned, gathers_floods, draining;
 	struct block_pool pool;
 	struct port ports[SETTINGS_MAX_ENDPOINTS];
 	size_t port_count, turn;
 	struct run *spares;
+	uint64_t ms, ms_bytes; /* The loop's time, and what it has read at that time. */
 	uv_async_t *wake;
 	struct datagram_counts logged;
 	struct log_limit lost_log, dropped_log;
@@ -61,6 +65,19 @@ static size_t count_waiting(struct udp_input *input, struct port *port)
 	}
 }
 
+/* In a flood, the wake-ups and uploads of many small batches slow the receivers by a fifth. */
+static void watch_for_flood(struct udp_input *input, size_t bytes)
+{
+	uint64_t now = uv_now(input->config->loop);
+	if (now != input->ms) {
+		engine_expect_flood(input->config->engine,
+				    input->ms_bytes / (now - input->ms) >= FLOOD_BYTES_PER_MS);
+		input->ms = now;
+		input->ms_bytes = 0;
+	}
+	input->ms_bytes += bytes;
+}
+
 static struct chunk *take_run(struct udp_input *input, struct port *port, size_t waiting)
 {
 	struct run *run = input->spares != NULL ? input->spares : memory_alloc(1, sizeof(*run));
@@ -77,6 +94,8 @@ static struct chunk *take_run(struct udp_input *input, struct port *port, size_t
 	run->bytes = port->block->bytes + port->offset;
 	port->index += count;
 	port->offset += run->size;
+	if (input->gathers_floods)
+		watch_for_flood(input, run->size);
 
 	struct chunk *chunk = &run->chunk;
 	struct error error;
@@ -159,6 +178,24 @@ static void input_review(struct input *self, bool stalled UNUSED)
 	input->logged = now.datagrams;
 }
 
+static void input_close(struct input *self)
+{
+	for (size_t i = 0; i < input_of(self)->port_count; i++)
+		receiver_stop(input_of(self)->ports[i].receiver);
+}
+
+/* Returns how many datagrams had arrived and will not be read. */
+static uint64_t discard_unread(struct udp_input *input)
+{
+	uint64_t total = 0;
+	for (struct port *port = input->ports; port < input->ports + input->port_count; port++) {
+		total += receiver_discard(port->receiver);
+		for (size_t count; (count = count_waiting(input, port)) > 0; port->index += count)
+			total += count;
+	}
+	return total;
+}
+
 static enum progress input_drain(struct input *self, bool overdue)
 {
 	struct udp_input *input = input_of(self);
@@ -169,19 +206,16 @@ static enum progress input_drain(struct input *self, bool overdue)
 		ended &= receiver_has_ended(input->ports[i].receiver);
 	}
 	input->draining = true;
-	bool read_all = ended && !input_ready(self);
-	if (!read_all && !overdue)
+	if (!overdue && (!ended || input_ready(self)))
 		return PROGRESS_WAITING;
+	input_close(self);
 	input_review(self, false);
-	if (!read_all)
-		log_error("the input was still backed up, and the datagrams in it are undelivered");
-	return read_all ? PROGRESS_DONE : PROGRESS_LOST;
-}
-
-static void input_close(struct input *self)
-{
-	for (size_t i = 0; i < input_of(self)->port_count; i++)
-		receiver_stop(input_of(self)->ports[i].receiver);
+	uint64_t unread = discard_unread(input);
+	if (unread > 0)
+		log_error("the input was still backed up, and %" PRIu64
+			  " datagrams in it are undelivered",
+			  unread);
+	return unread > 0 ? PROGRESS_LOST : PROGRESS_DONE;
 }
 
 static void input_destroy(struct input *self)
@@ -235,9 +269,9 @@ int udp_input_create(struct flow *flow, struct input **created, struct error *er
 		.intake = intake_make(flow),
 		.wake = handle_async(config->loop, NULL, NULL),
 	};
+	size_t batch = engine_batch_records(config->engine) * input->intake.framing.record_size;
 	if (may_join(config->settings, engine_transform(config->engine)))
-		input->join_bytes =
-			engine_batch_records(config->engine) * input->intake.framing.record_size;
+		input->join_bytes = batch;
 	size_t blocks = MAX(settings->pinned_buffer / BLOCK_BYTES,
 			    LEAST_BLOCKS * settings->socket.bind.count);
 	if (!block_pool_init(&input->pool, blocks)) {
@@ -249,6 +283,7 @@ int udp_input_create(struct flow *flow, struct input **created, struct error *er
 	input->pinned =
 		engine_stats(config->engine)->on_gpu && settings->pinned_buffer > 0 &&
 		engine_pin(config->engine, input->pool.memory, input->pool.size, error) == 0;
+	input->gathers_floods = input->pinned && input->pool.size >= FLOOD_BATCHES * batch;
 	*created = &input->input;
 	return 0;
 }

@@ -21,6 +21,7 @@ from served import Served, option_parser, report, require
 POOL = 2048  # Different datagrams.
 UNLIMITED = 1e9
 PROFILE_SECONDS = 2.5  # `status` describes a whole second.
+ROUNDS = [20_000 * 4**power for power in range(6)]  # Each is tried until the daemon is overloaded.
 LOSSES = "datagrams_dropped", "datagrams_lost"
 HERE = Path(__file__).resolve().parent
 
@@ -161,9 +162,11 @@ def overload(options, folder):
     load = Load(options, folder, 1206)
     with ending({"structpipe": Daemon(options, folder, 1206, 1)}) as contenders:
         daemon, sent, memory = contenders["structpipe"], 0, []
-        subprocess.run(
-            [daemon.binary, "set", *daemon.arguments, f"rounds={options.rounds}"], check=True
-        )
+        for rounds in ROUNDS:
+            subprocess.run([daemon.binary, "set", *daemon.arguments, f"rounds={rounds}"], check=True)
+            sent += load.offer(daemon, UNLIMITED, options.seconds)[0]
+            if daemon.status()["totals"]["datagrams_dropped"] > 0:
+                break
         for _ in range(4):
             sent += load.offer(daemon, UNLIMITED, options.seconds)[0]
             memory.append(round(daemon.memory_mib()))
@@ -172,7 +175,7 @@ def overload(options, folder):
         daemon.check(load.pool)
     counts = {name: status["totals"][name] for name in ("records_out", *LOSSES)}
     require(sum(counts.values()) == sent, f"sent {sent}, but {counts}")
-    require(counts["records_out"] < sent, "the daemon was not overloaded; raise --rounds")
+    require(counts["datagrams_dropped"] > 0, "the daemon was not overloaded")
     return {"sent": sent, **counts, "memory_mib": memory}
 
 
@@ -188,7 +191,6 @@ def main():
     parser.add_argument("--seconds", type=float, default=0.5, help="of each trial (0.5)")
     parser.add_argument("--steps", type=int, default=6, help="of the bisection (6)")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=20_000, help="to slow the overloaded one")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
     options.load = options.binary.parent / "tests/bench/udp/udp-load"

@@ -201,6 +201,40 @@ Test(engine, an_automatic_delay_holds_nothing_back)
 	close_cleanly(1);
 }
 
+static bool starts_at_once(void)
+{
+	submit(1, 0);
+	engine_flush(engine);
+	bool started = engine_stats(engine)->batches_in_flight > 0;
+	await_jobs();
+	return started;
+}
+
+Test(engine, an_automatic_delay_waits_only_in_a_flood)
+{
+	settings.engine.max_delay = SETTING_AUTO_DURATION;
+	start(adds);
+	engine_expect_flood(engine, true);
+	/* On a busy machine, the wait may be over before the flush. */
+	while (starts_at_once())
+		cr_assert_lt(submitted, 100);
+	engine_expect_flood(engine, false);
+	cr_assert(starts_at_once());
+	engine_hurry(engine);
+	engine_expect_flood(engine, true);
+	cr_assert(starts_at_once());
+	check_results(0, submitted, 1);
+	close_cleanly(submitted);
+}
+
+Test(engine, a_flood_leaves_a_chosen_delay_alone)
+{
+	start(adds);
+	engine_expect_flood(engine, true);
+	cr_assert(starts_at_once());
+	close_cleanly(1);
+}
+
 Test(engine, stopping_forgets_unfinished_jobs)
 {
 	start(adds);
