@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -131,16 +132,29 @@ def test_a_drain_takes_what_the_kernel_holds_and_ends(start, transform_file, fol
 
 
 def test_a_drain_that_runs_out_of_time_counts_what_it_leaves(start, transform_file):
-    daemon = start(transform_file(COPY), UDP, "engine.buffer=1KiB", "output.drain_timeout=500ms")
-    sender = connect(daemon)
-    for number in range(200):
-        sender.send(numbered(number, 1000))
-        if number % 10 == 9:
-            daemon.wait_for_metric("datagrams_received_total", number + 1)
-    unread = 200 - int(daemon.metrics()["messages_in_total"])
+    settings = "input.pinned_buffer=0", "engine.buffer=1KiB", "output.drain_timeout=500ms"
+    daemon = start(transform_file(COPY), UDP, *settings)
+    sender, sent = connect(daemon), 0
+    while daemon.metrics()["datagrams_dropped_total"] == 0:
+        for _ in range(4):
+            sender.send(numbered(0, 4000))
+        sent += 4
+        daemon.wait_for_metric("datagrams_received_total", sent)
+    # More than the receiver can drop before it hears of the drain, where the kernel has room.
+    pause(daemon)
+    for _ in range(20_000):
+        sender.send(numbered(0, 100))
     daemon.terminate()
+    resume(daemon)
     assert daemon.wait() == 1
-    assert f"and {unread} datagrams in it are undelivered" in daemon.log
+
+    def logged(pattern):
+        return int(re.search(pattern, daemon.log)[1])
+
+    held = logged(r"stopped: (\d+) records in") // 4000
+    unread = logged(r"and (\d+) datagrams in it are undelivered")
+    dropped, lost = logged(r"(\d+) of them dropped"), logged(r"(\d+) lost in the kernel")
+    assert held + unread + dropped + lost == sent + 20_000
 
 
 def test_a_capped_buffer_is_named(start, monkeypatch):

@@ -33,6 +33,7 @@ struct receiver {
 	struct receiver_config config;
 	pthread_t thread;
 	bool joined;
+	bool refuses; /* The socket takes no more datagrams. */
 	int command_fd;
 	_Atomic enum command command;
 	atomic_bool ended;
@@ -43,6 +44,7 @@ struct receiver {
 	struct block *block;
 	size_t used, count; /* Of the block. */
 	size_t expected;    /* Bytes of records in the next datagram, or 0. */
+	uint64_t abandoned; /* They were waiting for room when it was stopped. */
 	uint8_t *slots;
 	struct mmsghdr messages[BATCH];
 	struct iovec parts[BATCH][3];
@@ -85,7 +87,10 @@ static void copy_datagram(struct receiver *self, const uint8_t *payload, size_t 
 	    (framing->kind == FRAMING_RECORDS || framing->kind == FRAMING_SINGLE))
 		self->expected = bytes;
 	if (!make_room(self, is_raw ? size : bytes)) {
-		self->dropped++;
+		if (self->command == STOP)
+			self->abandoned++;
+		else
+			self->dropped++;
 		return;
 	}
 	if (is_raw)
@@ -200,8 +205,9 @@ void receiver_drain(struct receiver *receiver)
 	receiver_count(receiver, &(struct datagram_counts){0});
 	/* An instrument does not stop for us, so from here on it is as if we had gone. */
 	struct sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, 0);
-	setsockopt(receiver->config.fd, SOL_SOCKET, SO_ATTACH_FILTER,
-		   &(struct sock_fprog){1, &refuse}, sizeof(struct sock_fprog));
+	struct sock_fprog filter = {1, &refuse};
+	receiver->refuses = setsockopt(receiver->config.fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
+				       sizeof(filter)) == 0;
 	give_command(receiver, DRAIN);
 }
 
@@ -223,9 +229,9 @@ uint64_t receiver_discard(struct receiver *receiver)
 {
 	REQUIRE(receiver->joined);
 	uint64_t count = 0;
-	while (recv(receiver->config.fd, NULL, 0, 0) >= 0)
+	while (receiver->refuses && recv(receiver->config.fd, NULL, 0, 0) >= 0)
 		count++;
-	return count;
+	return receiver->abandoned + count;
 }
 
 void receiver_destroy(struct receiver *receiver)

@@ -27,7 +27,8 @@ bool receiver_has_ended(const struct receiver *receiver);
 /* Ends it at once. It may run twice. */
 void receiver_stop(struct receiver *receiver);
 
-/* After a drain that had to be stopped: empties the socket, and returns how many it held. */
+/* After a drain that had to be stopped: empties the socket, and returns how many datagrams had
+ * arrived and are in no block. */
 uint64_t receiver_discard(struct receiver *receiver);
 void receiver_destroy(struct receiver *receiver);
 

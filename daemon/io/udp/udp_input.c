@@ -36,7 +36,7 @@ struct udp_input {
 	const struct flow_config *config;
 	struct intake intake;
 	size_t join_bytes; /* Datagrams are joined while they are less than this. */
-	bool pinned, gathers_floods, draining;
+	bool pinned, gathers_floods, draining, gave_up;
 	struct block_pool pool;
 	struct port ports[SETTINGS_MAX_ENDPOINTS];
 	size_t port_count, turn;
@@ -178,24 +178,6 @@ static void input_review(struct input *self, bool stalled UNUSED)
 	input->logged = now.datagrams;
 }
 
-static void input_close(struct input *self)
-{
-	for (size_t i = 0; i < input_of(self)->port_count; i++)
-		receiver_stop(input_of(self)->ports[i].receiver);
-}
-
-/* Returns how many datagrams had arrived and will not be read. */
-static uint64_t discard_unread(struct udp_input *input)
-{
-	uint64_t total = 0;
-	for (struct port *port = input->ports; port < input->ports + input->port_count; port++) {
-		total += receiver_discard(port->receiver);
-		for (size_t count; (count = count_waiting(input, port)) > 0; port->index += count)
-			total += count;
-	}
-	return total;
-}
-
 static enum progress input_drain(struct input *self, bool overdue)
 {
 	struct udp_input *input = input_of(self);
@@ -206,16 +188,34 @@ static enum progress input_drain(struct input *self, bool overdue)
 		ended &= receiver_has_ended(input->ports[i].receiver);
 	}
 	input->draining = true;
-	if (!overdue && (!ended || input_ready(self)))
+	bool read_all = ended && !input_ready(self);
+	if (!read_all && !overdue)
 		return PROGRESS_WAITING;
-	input_close(self);
 	input_review(self, false);
-	uint64_t unread = discard_unread(input);
-	if (unread > 0)
-		log_error("the input was still backed up, and %" PRIu64
-			  " datagrams in it are undelivered",
-			  unread);
-	return unread > 0 ? PROGRESS_LOST : PROGRESS_DONE;
+	input->gave_up = !read_all;
+	return read_all ? PROGRESS_DONE : PROGRESS_LOST;
+}
+
+/* This takes a call for each datagram in the kernel, so it waits until the outputs are done. */
+static void report_unread(struct udp_input *input)
+{
+	uint64_t total = 0;
+	for (struct port *port = input->ports; port < input->ports + input->port_count; port++) {
+		total += receiver_discard(port->receiver);
+		for (size_t count; (count = count_waiting(input, port)) > 0; port->index += count)
+			total += count;
+	}
+	log_error("the input was still backed up, and %" PRIu64 " datagrams in it are undelivered",
+		  total);
+}
+
+static void input_close(struct input *self)
+{
+	struct udp_input *input = input_of(self);
+	for (size_t i = 0; i < input->port_count; i++)
+		receiver_stop(input->ports[i].receiver);
+	if (input->gave_up)
+		report_unread(input);
 }
 
 static void input_destroy(struct input *self)
