@@ -65,7 +65,7 @@ static size_t count_waiting(struct udp_input *input, struct port *port)
 	}
 }
 
-/* In a flood, the wake-ups and uploads of many small batches slow the receivers by a fifth. */
+/* In a flood, the wake-ups and uploads of many small batches slow the receivers down. */
 static void watch_for_flood(struct udp_input *input, size_t bytes)
 {
 	uint64_t now = uv_now(input->config->loop);

@@ -163,7 +163,7 @@ def overload(options, folder):
     with ending({"structpipe": Daemon(options, folder, 1206, 1)}) as contenders:
         daemon, sent, memory = contenders["structpipe"], 0, []
         for rounds in ROUNDS:
-            subprocess.run([daemon.binary, "set", *daemon.arguments, f"rounds={rounds}"], check=True)
+            subprocess.check_call([daemon.binary, "set", *daemon.arguments, f"rounds={rounds}"])
             sent += load.offer(daemon, UNLIMITED, options.seconds)[0]
             if daemon.status()["totals"]["datagrams_dropped"] > 0:
                 break
